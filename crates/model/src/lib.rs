@@ -1,0 +1,26 @@
+//! The words of Glassbox as types, the data folder and its keys.
+
+mod data_dir;
+mod error;
+mod ids;
+mod keys;
+mod path;
+mod receipt;
+mod step;
+pub mod text;
+mod workspace;
+
+pub use data_dir::{DataDir, DataDirError};
+pub use error::{FileError, IoContext};
+pub use ids::{Blob, Digest, ReceiptId, ReceiptLink};
+pub use keys::{Key, Keys, Purpose, random};
+pub use path::{AbsPath, RelPath};
+pub use receipt::{
+    Body, Draft, Extent, Finding, Metadata, Output, Receipt, Reversal, Risk, Severity, Status,
+    Submitted, Turn, action,
+};
+pub use step::{
+    Attribution, ChangeKind, Connection, Counts, Denial, Details, Enforcement, FileChange, Level,
+    Operation, Process, RefMove, Step, Uncovered,
+};
+pub use workspace::{Workspace, WorkspaceError, home_dir, resolve_existing_part};

@@ -1,0 +1,257 @@
+//! What one line of the ledger says. `docs/ledger.md` specifies how it is written.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+use crate::{Blob, Digest, ReceiptId, ReceiptLink, Step};
+
+/// The actions that Glassbox itself gives a meaning to.
+pub mod action {
+    /// The agent name on receipts that Glassbox writes on its own account.
+    pub const OWN_AGENT: &str = "glassbox";
+
+    pub const SESSION_START: &str = "session.start";
+    pub const SESSION_END: &str = "session.end";
+    pub const PROMPT: &str = "prompt";
+    pub const SHELL_EXEC: &str = "shell.exec";
+    pub const FILE_WRITE: &str = "file.write";
+    pub const FILE_CREATE: &str = "file.create";
+    pub const FILE_DELETE: &str = "file.delete";
+    pub const WORKSPACE_CHANGE: &str = "workspace.change";
+    pub const ROLLBACK: &str = "file.rollback";
+    pub const PRUNE: &str = "snapshot.prune";
+    pub const LEDGER_REPAIR: &str = "ledger.repair";
+    pub const LEDGER_TRUNCATED: &str = "ledger.truncated";
+    pub const LEDGER_GAP: &str = "ledger.gap";
+}
+
+#[derive(Clone, Debug)]
+pub struct Receipt {
+    pub id: ReceiptId,
+    pub record_id: Uuid,
+    pub created_at: Timestamp,
+    pub hash: Digest,
+    pub previous_hash: Digest,
+    pub findings: Vec<Finding>,
+    pub body: Body,
+}
+
+impl Receipt {
+    pub fn link(&self) -> ReceiptLink {
+        ReceiptLink { id: self.id, hash: self.hash }
+    }
+}
+
+/// A receipt that has no place in the chain yet. Its text is already redacted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Draft {
+    /// Chosen before the append, so that after a crash one can look up whether it happened.
+    pub record_id: Uuid,
+    /// The way in: `hook`, `exec`, `record` or `glassbox`.
+    pub adapter: String,
+    pub findings: Vec<Finding>,
+    pub body: Body,
+}
+
+impl Draft {
+    pub fn new(adapter: &str, body: Body) -> Self {
+        Self { record_id: Uuid::new_v4(), adapter: adapter.into(), findings: Vec::new(), body }
+    }
+
+    /// A receipt in Glassbox's own words.
+    pub fn own(action: &str, target: &str, summary: String, risk: Risk, reason: &str) -> Self {
+        let body = Body {
+            agent: action::OWN_AGENT.into(),
+            action: action.into(),
+            target: target.into(),
+            summary,
+            risk,
+            risk_reason: reason.into(),
+            ..Body::default()
+        };
+        Self::new(action::OWN_AGENT, body)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Body {
+    pub agent: String,
+    pub action: String,
+    pub target: String,
+    pub summary: String,
+    pub metadata: Metadata,
+    pub risk: Risk,
+    pub risk_reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before_sha256: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after_sha256: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Output>,
+    /// The whole text of a prompt that is too long for `summary`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<Blob>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<Step>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submitted: Option<Submitted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reversal: Option<Reversal>,
+    /// The receipts whose content this one removed from the store.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pruned: Vec<ReceiptLink>,
+    /// What could not be observed or read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<String>,
+}
+
+impl Body {
+    pub fn session(&self) -> Option<&str> {
+        self.metadata.text("session_id")
+    }
+
+    /// Whether it saved what an undo needs. An undo's own receipt is taken back by `redo`.
+    pub fn is_reversible(&self) -> bool {
+        self.reversal.is_none()
+            && (self.step.as_ref().is_some_and(|step| step.changes.is_some())
+                || self.submitted.as_ref().is_some_and(|submitted| submitted.reversible))
+    }
+
+    /// Whether it keeps anything in the content store.
+    pub fn holds_content(&self) -> bool {
+        self.text.is_some()
+            || self.submitted.is_some()
+            || self.step.as_ref().is_some_and(|step| {
+                step.start.is_some() || step.changes.is_some() || step.details.is_some()
+            })
+    }
+}
+
+/// Free-form data. It is stored as a JSON string, because a record may hold no float.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metadata(pub Map<String, Value>);
+
+impl Metadata {
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key)?.as_str()
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.0.insert(key.into(), value.into());
+    }
+
+    pub fn is_true(&self, key: &str) -> bool {
+        self.0.get(key) == Some(&Value::Bool(true))
+    }
+}
+
+impl Serialize for Metadata {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&serde_json::to_string(&self.0).map_err(ser::Error::custom)?)
+    }
+}
+
+impl<'de> Deserialize<'de> for Metadata {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = String::deserialize(deserializer)?;
+        serde_json::from_str(&json).map(Self).map_err(de::Error::custom)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Risk {
+    #[default]
+    Low,
+    Medium,
+    High,
+}
+
+impl Risk {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Error,
+    Denied,
+}
+
+/// The prompt that a step answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub id: ReceiptId,
+    pub record_id: Uuid,
+}
+
+/// All that is kept of a tool's output.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Output {
+    pub bytes: u64,
+    pub keyed_hash: Digest,
+}
+
+/// A file's text as a caller reported it, rather than as Glassbox captured it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Submitted {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Blob>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Blob>,
+    pub reversible: bool,
+}
+
+/// What an undo or a redo took back. For any receipt, the newest mention decides its state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reversal {
+    pub redo: bool,
+    pub extent: Extent,
+    pub undone: Vec<ReceiptLink>,
+    /// Receipts in force again, because the undo that took them back is now undone.
+    pub reinstated: Vec<ReceiptLink>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent {
+    /// Only the paths that the user named.
+    SomePaths,
+    /// All but the conflicts.
+    ConflictsSkipped,
+    Whole,
+}
+
+/// A secret or a piece of personal data that was seen, in masked form.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub severity: Severity,
+    pub sample: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Severity {
+    Info,
+    Low,
+    Medium,
+    High,
+    Critical,
+}

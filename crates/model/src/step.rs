@@ -1,0 +1,161 @@
+//! What a step changed, and what could be seen of it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AbsPath, Blob};
+
+/// The part of a step that stands in its receipt. The long lists are in the content store.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    pub workspace: AbsPath,
+    /// The capture of the whole workspace from before the step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Blob>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Blob>,
+    /// The step's [`Details`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Blob>,
+    pub counts: Counts,
+    /// The first few changes, which outlast a prune.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileChange>,
+    /// Git rewrote the file times in its index, and nothing else changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_index_refresh: bool,
+    /// Its end never came, so it was closed later from its saved start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
+    /// Absent when the step was not confined by Glassbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Enforcement>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub created: usize,
+    pub modified: usize,
+    pub deleted: usize,
+    pub uncovered: usize,
+    /// Absent when refusals could not be observed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denied: Option<usize>,
+    /// Absent when connections could not be observed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connections: Option<usize>,
+}
+
+impl Counts {
+    pub fn changed(&self) -> usize {
+        self.created + self.modified + self.deleted
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: String,
+    pub change: ChangeKind,
+    pub attribution: Attribution,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeKind {
+    Created,
+    Modified,
+    Deleted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Attribution {
+    /// A tool or the kernel named the path.
+    Exact,
+    /// It only happened while the step ran.
+    During,
+}
+
+/// A step's long lists. `None` means that nothing could be observed, not that nothing happened.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    pub uncovered: Vec<Uncovered>,
+    pub denied: Option<Vec<Denial>>,
+    /// Refusals of the kind that ordinary tools provoke by looking for optional files.
+    pub routine_denials: usize,
+    pub processes: Option<Vec<Process>>,
+    pub connections: Option<Vec<Connection>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Uncovered {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Denial {
+    pub operation: Operation,
+    pub target: String,
+    /// The narrowest setting that would allow it, or why none does.
+    pub hint: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Operation {
+    Read,
+    Write,
+    Network,
+    Exec,
+}
+
+impl Operation {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Network => "network",
+            Self::Exec => "exec",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub program: String,
+    pub argv: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Connection {
+    pub address: String,
+}
+
+/// A git ref that a step moved. `None` means that it did not exist.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RefMove {
+    pub repository: String,
+    pub name: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+/// What the sandbox enforced for a step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Enforcement {
+    pub level: Level,
+    pub landlock_abi: u32,
+    pub network_open: bool,
+    /// Protections that this machine could not give.
+    pub lacking: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Namespaces, Landlock and seccomp.
+    Namespaces,
+    /// Landlock and seccomp alone.
+    Landlock,
+}

@@ -1,0 +1,62 @@
+//! Turning bytes and numbers into text for people.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+/// The bytes as text, with each byte that is not UTF-8 written as `\xNN`.
+pub fn from_bytes(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = std::str::from_utf8(bytes) {
+        return text.into();
+    }
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text.into()
+}
+
+/// At most `limit` characters, the last an ellipsis if any were cut.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    let mut rest = text.char_indices().skip(limit.saturating_sub(1));
+    match (rest.next(), rest.next()) {
+        (Some((end, _)), Some(_)) => format!("{}…", &text[..end]).into(),
+        _ => text.into(),
+    }
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "512 B", "1.5 MiB".
+pub fn size(bytes: u64) -> String {
+    let unit = (bytes.max(1).ilog2() / 10).min(4);
+    let name = ["B", "KiB", "MiB", "GiB", "TiB"][unit as usize];
+    let amount = format!("{:.1}", bytes as f64 / 1024_f64.powi(unit as i32));
+    format!("{} {name}", amount.trim_end_matches(".0"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clipping_counts_characters() {
+        assert_eq!(clip("日本語", 3), "日本語");
+        assert_eq!(clip("日本語です", 3), "日本…");
+    }
+
+    #[test]
+    fn stray_bytes_stay_visible() {
+        assert_eq!(from_bytes(b"caf\xe9.txt"), "caf\\xe9.txt");
+    }
+
+    #[test]
+    fn sizes_use_binary_units() {
+        assert_eq!([0, 1000, 1536, 10 << 30].map(size), ["0 B", "1000 B", "1.5 KiB", "10 GiB"]);
+    }
+}

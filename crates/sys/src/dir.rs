@@ -1,0 +1,251 @@
+//! Directory handles. Every operation is relative to a handle and follows no symbolic link.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags, StatxFlags};
+use rustix::io::Errno;
+
+const AS_DIR: OFlags =
+    OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Dir,
+    Symlink,
+    /// A FIFO, socket or device.
+    Special,
+}
+
+/// What makes a file the same file, whatever its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inode {
+    pub device: u64,
+    pub number: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub kind: Kind,
+    pub inode: Inode,
+    /// Permission bits, with setuid, setgid and sticky.
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub links: u64,
+    pub size: u64,
+    /// Nanoseconds since the epoch.
+    pub modified: i128,
+    /// Nanoseconds since the epoch. Unlike `modified`, a program cannot set it.
+    pub changed: i128,
+}
+
+impl Stat {
+    pub fn of(file: impl AsFd) -> io::Result<Self> {
+        Ok(fs::fstat(file)?.into())
+    }
+}
+
+impl From<fs::Stat> for Stat {
+    #[allow(clippy::unnecessary_cast, reason = "the widths differ between targets")]
+    fn from(raw: fs::Stat) -> Self {
+        let nanos = |seconds: i128, nanos: i128| seconds * 1_000_000_000 + nanos;
+        Self {
+            kind: match FileType::from_raw_mode(raw.st_mode) {
+                FileType::RegularFile => Kind::File,
+                FileType::Directory => Kind::Dir,
+                FileType::Symlink => Kind::Symlink,
+                _ => Kind::Special,
+            },
+            inode: Inode { device: raw.st_dev as u64, number: raw.st_ino as u64 },
+            mode: raw.st_mode as u32 & 0o7777,
+            uid: raw.st_uid,
+            gid: raw.st_gid,
+            links: raw.st_nlink as u64,
+            size: raw.st_size as u64,
+            modified: nanos(raw.st_mtime.into(), raw.st_mtime_nsec.into()),
+            changed: nanos(raw.st_ctime.into(), raw.st_ctime_nsec.into()),
+        }
+    }
+}
+
+/// Renames only work between folders whose volumes are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Volume {
+    device: u64,
+    mount: u64,
+}
+
+#[derive(Debug)]
+pub struct Dir(OwnedFd);
+
+impl AsFd for Dir {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Dir {
+    /// Opens `path`, whose last component must not be a link.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(fs::open(path, AS_DIR, Mode::empty())?))
+    }
+
+    pub fn child(&self, name: &[u8]) -> io::Result<Self> {
+        Ok(Self(fs::openat(self, name, AS_DIR, Mode::empty())?))
+    }
+
+    /// Opens a folder any number of levels down. The empty path opens this one again.
+    pub fn descend(&self, path: &[u8]) -> io::Result<Self> {
+        if path.is_empty() {
+            return self.child(b".");
+        }
+        let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+        match fs::openat2(self, path, AS_DIR, Mode::empty(), resolve) {
+            Err(Errno::NOSYS | Errno::PERM | Errno::NAMETOOLONG | Errno::AGAIN) => path
+                .split(|&byte| byte == b'/')
+                .try_fold(self.child(b".")?, |dir, name| match name {
+                    b".." => Err(Errno::XDEV.into()),
+                    _ => dir.child(name),
+                }),
+            opened => Ok(Self(opened?)),
+        }
+    }
+
+    pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
+        let mut names = Vec::new();
+        for entry in fs::Dir::read_from(self)? {
+            let entry = entry?;
+            let name = entry.file_name().to_bytes();
+            if name != b"." && name != b".." {
+                names.push(name.to_vec());
+            }
+        }
+        Ok(names)
+    }
+
+    /// `None` if there is no such name.
+    pub fn stat(&self, name: &[u8]) -> io::Result<Option<Stat>> {
+        match fs::statat(self, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => Ok(None),
+            stat => Ok(Some(stat?.into())),
+        }
+    }
+
+    pub fn volume(&self) -> io::Result<Volume> {
+        let device = Stat::of(self)?.inode.device;
+        let mount = fs::statx(self, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID);
+        Ok(Volume { device, mount: mount.map_or(0, |stat| stat.stx_mnt_id) })
+    }
+
+    /// Opens a regular file. It does not block if a FIFO has taken the name.
+    pub fn open_file(&self, name: &[u8]) -> io::Result<(File, Stat)> {
+        let flags =
+            OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let file = File::from(fs::openat(self, name, flags, Mode::empty())?);
+        match Stat::of(&file)? {
+            stat if stat.kind == Kind::File => Ok((file, stat)),
+            _ => Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file")),
+        }
+    }
+
+    /// Creates a new file that only its owner can read.
+    pub fn create_file(&self, name: &[u8]) -> io::Result<File> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        Ok(fs::openat(self, name, flags, Mode::RUSR | Mode::WUSR)?.into())
+    }
+
+    /// Creates a new folder that only its owner can enter.
+    pub fn create_dir(&self, name: &[u8]) -> io::Result<()> {
+        Ok(fs::mkdirat(self, name, Mode::RWXU)?)
+    }
+
+    pub fn read_link(&self, name: &[u8]) -> io::Result<Vec<u8>> {
+        Ok(fs::readlinkat(self, name, Vec::new())?.into_bytes())
+    }
+
+    pub fn create_symlink(&self, name: &[u8], target: &[u8]) -> io::Result<()> {
+        Ok(fs::symlinkat(target, self, name)?)
+    }
+
+    pub fn hard_link(&self, name: &[u8], to: &Self, new_name: &[u8]) -> io::Result<()> {
+        Ok(fs::linkat(self, name, to, new_name, AtFlags::empty())?)
+    }
+
+    pub fn set_owner(&self, name: &[u8], uid: u32, gid: u32) -> io::Result<()> {
+        let (uid, gid) = (fs::Uid::from_raw(uid), fs::Gid::from_raw(gid));
+        Ok(fs::chownat(self, name, Some(uid), Some(gid), AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    /// Renames, replacing whatever has the new name.
+    pub fn rename(&self, name: &[u8], to: &Self, new_name: &[u8]) -> io::Result<()> {
+        Ok(fs::renameat(self, name, to, new_name)?)
+    }
+
+    /// Renames, and fails if the new name is taken.
+    pub fn rename_to_vacant(&self, name: &[u8], to: &Self, new_name: &[u8]) -> io::Result<()> {
+        Ok(fs::renameat_with(self, name, to, new_name, RenameFlags::NOREPLACE)?)
+    }
+
+    /// Swaps two names atomically.
+    pub fn exchange(&self, name: &[u8], other: &Self, other_name: &[u8]) -> io::Result<()> {
+        Ok(fs::renameat_with(self, name, other, other_name, RenameFlags::EXCHANGE)?)
+    }
+
+    pub fn remove_file(&self, name: &[u8]) -> io::Result<()> {
+        Ok(fs::unlinkat(self, name, AtFlags::empty())?)
+    }
+
+    /// Removes an empty folder.
+    pub fn remove_dir(&self, name: &[u8]) -> io::Result<()> {
+        Ok(fs::unlinkat(self, name, AtFlags::REMOVEDIR)?)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        Ok(fs::fsync(self)?)
+    }
+
+    /// Flushes the whole filesystem: cheaper than syncing hundreds of files in turn.
+    pub fn sync_filesystem(&self) -> io::Result<()> {
+        Ok(fs::syncfs(self)?)
+    }
+}
+
+/// Whether opening a folder failed because it, or a folder above it, is missing or is no folder.
+pub fn is_missing(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
+}
+
+pub fn set_mode(file: impl AsFd, mode: u32) -> io::Result<()> {
+    Ok(fs::fchmod(file, Mode::from_raw_mode(mode))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn descending_follows_no_link_and_never_climbs() {
+        let scratch = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(scratch.path().join("real/inner")).unwrap();
+        std::os::unix::fs::symlink("real", scratch.path().join("link")).unwrap();
+        let root = Dir::open(scratch.path()).unwrap();
+
+        assert!(root.descend(b"real/inner").is_ok());
+        assert!(is_missing(&root.descend(b"link/inner").unwrap_err()));
+        assert!(is_missing(&root.descend(b"link").unwrap_err()));
+        assert!(root.descend(b"real/../..").is_err());
+    }
+
+    #[test]
+    fn opening_a_fifo_fails_at_once() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = Dir::open(scratch.path()).unwrap();
+        fs::mknodat(&root, "pipe", FileType::Fifo, Mode::RWXU, 0).unwrap();
+
+        assert_eq!(root.open_file(b"pipe").unwrap_err().kind(), io::ErrorKind::InvalidInput);
+    }
+}

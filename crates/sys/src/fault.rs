@@ -1,0 +1,41 @@
+//! Places where a test can crash the process, fail the I/O or race against it.
+//!
+//! With the `faults` feature, `GLASSBOX_FAULT=N:ACTION` acts at the Nth point that the process
+//! passes. `ACTION` is `kill`, `error`, `errors` (this point and all later ones) or `sh:SCRIPT`.
+//! Without the feature a point compiles to nothing.
+
+use std::io;
+
+#[cfg(not(feature = "faults"))]
+#[inline(always)]
+pub fn point(_name: &str) -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(feature = "faults")]
+pub fn point(name: &str) -> io::Result<()> {
+    use std::io::Write;
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    use rustix::process::{Signal, getpid, kill_process};
+
+    static PASSED: AtomicU64 = AtomicU64::new(0);
+
+    let Ok(plan) = std::env::var("GLASSBOX_FAULT") else { return Ok(()) };
+    let Some((Ok(chosen), action)) = plan.split_once(':').map(|(n, a)| (n.parse::<u64>(), a))
+    else {
+        return Ok(());
+    };
+    let this = PASSED.fetch_add(1, Ordering::SeqCst);
+    if this < chosen || (this > chosen && action != "errors") {
+        return Ok(());
+    }
+    writeln!(io::stderr(), "fault at {name}")?;
+    match action.strip_prefix("sh:") {
+        Some(script) => {
+            std::process::Command::new("/bin/sh").args(["-c", script]).status().map(drop)
+        }
+        None if action == "kill" => Ok(kill_process(getpid(), Signal::KILL)?),
+        None => Err(rustix::io::Errno::NOSPC.into()),
+    }
+}
