@@ -1,0 +1,10 @@
+//! Redaction and risk labels, as pure functions.
+//!
+//! Every hook is a new process, so nothing here is compiled until the text at hand needs it.
+
+mod pattern;
+mod redact;
+mod risk;
+
+pub use redact::{MARKER, Redactor, redact};
+pub use risk::{Label, is_credential_path, label};

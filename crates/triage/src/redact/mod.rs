@@ -1,0 +1,118 @@
+//! Removes secrets from text, and reports what it found in masked form.
+
+mod assignment;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use glassbox_model::{Finding, Severity};
+use serde_json::{Map, Value};
+
+pub const MARKER: &str = "[REDACTED]";
+
+const MOST_FINDINGS_OF_A_KIND: usize = 25;
+
+/// A part of the text that is sensitive.
+struct Hit {
+    span: Range<usize>,
+    /// What stands in its place. `None` reports it and leaves it.
+    replacement: Option<&'static str>,
+    finding: Finding,
+}
+
+impl Hit {
+    fn secret(span: Range<usize>, kind: &str) -> Self {
+        let finding =
+            Finding { kind: kind.into(), severity: Severity::High, sample: "****".into() };
+        Self { span, replacement: Some(MARKER), finding }
+    }
+}
+
+pub fn redact(text: &str) -> String {
+    Redactor::default().text(text)
+}
+
+/// Redacts the parts of one receipt and gathers their findings.
+#[derive(Default)]
+pub struct Redactor {
+    findings: Vec<Finding>,
+}
+
+impl Redactor {
+    pub fn text(&mut self, text: &str) -> String {
+        let mut redacted = String::with_capacity(text.len());
+        let mut copied = 0;
+        for hit in hits(text) {
+            if hit.span.start < copied {
+                copied = copied.max(hit.replacement.map_or(0, |_| hit.span.end));
+                continue;
+            }
+            if let Some(replacement) = hit.replacement {
+                redacted.push_str(&text[copied..hit.span.start]);
+                redacted.push_str(replacement);
+                copied = hit.span.end;
+            }
+            self.note(hit.finding);
+        }
+        redacted + &text[copied..]
+    }
+
+    /// Redacts a command's arguments, where a secret may be the word after a flag.
+    pub fn arguments(&mut self, arguments: &[String]) -> Vec<String> {
+        // NUL cannot occur in an argument, and the rules read it as the space between two.
+        let redacted = self.text(&arguments.join("\0"));
+        redacted.split('\0').take(arguments.len()).map(String::from).collect()
+    }
+
+    /// Redacts keys and values at any depth. A value under a secret's name goes whole.
+    pub fn map(&mut self, map: Map<String, Value>) -> Map<String, Value> {
+        let mut redacted = Map::new();
+        for (key, value) in map {
+            let value = if assignment::is_secret_key(&key) { MARKER.into() } else { value };
+            redacted.insert(self.text(&key), self.value(value));
+        }
+        redacted
+    }
+
+    fn value(&mut self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.text(&text).into(),
+            Value::Object(map) => self.map(map).into(),
+            Value::Array(items) => match as_arguments(&items) {
+                Some(arguments) => self.arguments(&arguments).into(),
+                None => items.into_iter().map(|item| self.value(item)).collect(),
+            },
+            other => other,
+        }
+    }
+
+    fn note(&mut self, finding: Finding) {
+        let of_its_kind = self.findings.iter().filter(|known| known.kind == finding.kind).count();
+        if of_its_kind < MOST_FINDINGS_OF_A_KIND && !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    pub fn into_findings(self) -> Vec<Finding> {
+        self.findings
+    }
+}
+
+fn as_arguments(items: &[Value]) -> Option<Vec<String>> {
+    let argument = |item: &Value| item.as_str().filter(|text| !text.contains('\0')).map(Into::into);
+    items.iter().map(argument).collect()
+}
+
+/// In order of position. Of two that start together, the more specific rule comes first.
+fn hits(text: &str) -> Vec<Hit> {
+    let lowercase = text.to_ascii_lowercase();
+    let mut hits = rules::hits(text, &lowercase);
+    hits.extend(assignment::hits(text, &lowercase));
+    for hit in &mut hits {
+        hit.span = text.floor_char_boundary(hit.span.start)..text.ceil_char_boundary(hit.span.end);
+    }
+    hits.sort_by_key(|hit| hit.span.start);
+    hits
+}
