@@ -1,0 +1,103 @@
+//! The signed chain of receipts, its verification and its index. `docs/ledger.md` has the format.
+
+mod append;
+mod canonical;
+mod head;
+mod index;
+mod lines;
+mod read;
+mod record;
+mod seal;
+mod standing;
+#[cfg(test)]
+mod tests;
+mod verify;
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use glassbox_model::{DataDir, FileError, IoContext};
+use glassbox_sys::durable;
+use glassbox_sys::lock::{Access, Lock};
+
+pub use index::{Entry, Filter, Index, Page};
+pub use read::{Line, Mark};
+pub use standing::{Standing, Standings};
+pub use verify::{Break, Fault, Verification};
+
+use crate::head::Head;
+use crate::seal::Sealer;
+
+/// Appends take milliseconds, so a lock held this long belongs to a stopped process.
+const LOCK_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, thiserror::Error)]
+pub enum LedgerError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("cannot use the ledger's index: {0}")]
+    Index(#[from] rusqlite::Error),
+    #[error("the ledger changed while it was being read")]
+    Stale,
+    #[error("cannot write the receipt: {0}")]
+    Encoding(#[from] serde_json::Error),
+    #[error("the receipt is too large for the ledger")]
+    TooLarge,
+    #[error("the ledger holds format {0}, which needs a newer Glassbox")]
+    Newer(u32),
+}
+
+pub struct Ledger {
+    data: DataDir,
+    sealer: Sealer,
+}
+
+/// The ledger as it stood between two appends.
+struct View {
+    file: File,
+    length: u64,
+    head: Option<Head>,
+}
+
+impl Ledger {
+    pub fn new(data: &DataDir) -> Self {
+        Self { data: data.clone(), sealer: Sealer::new(data.keys()) }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.data.ledger_file()
+    }
+
+    fn head_path(&self) -> PathBuf {
+        self.data.path().join("ledger.head")
+    }
+
+    fn lock(&self, access: Access) -> Result<Lock, FileError> {
+        let path = self.data.path().join("ledger.lock");
+        Lock::acquire(&path, access, Instant::now() + LOCK_PATIENCE).at("lock", path)
+    }
+
+    /// Opens the file, creating it if need be. The caller holds the lock.
+    fn open(&self) -> Result<View, FileError> {
+        let path = self.path();
+        let file = match durable::if_found(durable::private().open(&path)).at("open", &path)? {
+            Some(file) => file,
+            None => {
+                // The head comes first, so that a ledger without one has been interfered with.
+                Head::create(&self.head_path(), &self.sealer)?;
+                let file = durable::private().create(true).open(&path).at("create", &path)?;
+                durable::sync_parent(&path).at("create", &path)?;
+                file
+            }
+        };
+        let length = file.metadata().at("inspect", &path)?.len();
+        Ok(View { file, length, head: Head::read(&self.head_path(), &self.sealer)? })
+    }
+
+    /// Readers need the lock only for this moment: what lies before `length` never changes.
+    fn view(&self) -> Result<View, FileError> {
+        let _lock = self.lock(Access::Shared)?;
+        self.open()
+    }
+}
