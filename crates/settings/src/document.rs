@@ -1,0 +1,107 @@
+//! Reading one settings file.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use glassbox_model::{IoContext, resolve_existing_part};
+use glassbox_sys::dir::Dir;
+use glassbox_sys::durable;
+use toml_edit::TableLike;
+
+use crate::{Key, SettingsError, Value};
+
+const LARGEST_FILE: u64 = 1 << 20;
+const BOM: &str = "\u{feff}";
+
+/// The user's file holds a table of this name, with a table for each workspace.
+pub const WORKSPACES: &str = "workspaces";
+
+pub type Assignments = Vec<(&'static Key, Value)>;
+
+pub struct Document {
+    path: PathBuf,
+    /// Exactly as on disk.
+    pub text: String,
+    pub toml: toml_edit::Document<String>,
+}
+
+impl Document {
+    /// A missing file reads as an empty one.
+    pub fn read(path: &Path) -> Result<Self, SettingsError> {
+        let text = durable::if_found(read_text(path)).at("read", path)?.unwrap_or_default();
+        match toml_edit::Document::parse(text.trim_start_matches(BOM).to_owned()) {
+            Ok(toml) => Ok(Self { path: path.into(), text, toml }),
+            Err(error) => {
+                let cause = SettingsError::Malformed(error.message().into());
+                Err(located(path, &text, error.span(), cause))
+            }
+        }
+    }
+
+    /// The new text, with the line endings and byte-order mark of the old.
+    pub fn respell(&self, text: &str) -> String {
+        let ending = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+        let mark = if self.text.starts_with(BOM) { BOM } else { "" };
+        format!("{mark}{}", text.replace("\r\n", "\n").replace('\n', ending))
+    }
+
+    /// The settings in `table`, leaving out the sections named in `others`.
+    pub fn assignments(
+        &self,
+        table: &dyn TableLike,
+        others: &[&str],
+    ) -> Result<Assignments, SettingsError> {
+        let mut found = Vec::new();
+        for (section, item) in table.iter().filter(|(name, _)| !others.contains(name)) {
+            let Some(entries) = item.as_table_like() else {
+                let cause = Key::named(section).err().unwrap_or_else(|| {
+                    SettingsError::Malformed(format!("write `{section}` without quotes"))
+                });
+                return Err(self.error_at(item.span(), cause));
+            };
+            for (name, item) in entries.iter() {
+                let read = Key::named(&format!("{section}.{name}")).and_then(|key| {
+                    let value = item.as_value().and_then(|value| key.kind.read(value));
+                    Ok((key, value.ok_or(key.bad_value())?))
+                });
+                found.push(read.map_err(|cause| self.error_at(item.span(), cause))?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// The table `[group.name]`, if there is one.
+    pub fn table(&self, group: &str, name: &str) -> Option<&dyn TableLike> {
+        self.toml.get(group)?.as_table_like()?.get(name)?.as_table_like()
+    }
+
+    fn error_at(&self, span: Option<Range<usize>>, cause: SettingsError) -> SettingsError {
+        located(&self.path, &self.text, span, cause)
+    }
+}
+
+fn located(
+    path: &Path,
+    text: &str,
+    span: Option<Range<usize>>,
+    cause: SettingsError,
+) -> SettingsError {
+    let before = text.trim_start_matches(BOM).bytes().take(span.map_or(0, |span| span.start));
+    let line = 1 + before.filter(|&byte| byte == b'\n').count();
+    SettingsError::InFile { path: path.into(), line, cause: cause.into() }
+}
+
+/// A project file is whatever an agent or a clone made it: perhaps a FIFO, or endless.
+fn read_text(path: &Path) -> io::Result<String> {
+    let path = resolve_existing_part(path);
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let (file, stat) = Dir::open(folder)?.open_file(name.as_bytes())?;
+    if stat.size > LARGEST_FILE {
+        return Err(io::Error::other("it is over 1 MiB"));
+    }
+    let mut bytes = Vec::new();
+    file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8; save it as UTF-8"))
+}

@@ -1,0 +1,111 @@
+//! Changing one setting in a file, and nothing else in it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use glassbox_model::{IoContext, resolve_existing_part};
+use glassbox_sys::durable;
+use toml_edit::{Item, Table, TableLike};
+
+use crate::document::{Document, WORKSPACES};
+use crate::value::Kind;
+use crate::{Key, Places, SettingsError, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The user's settings for every workspace.
+    User,
+    /// The user's settings for this workspace.
+    Workspace,
+    /// The file that travels with the project.
+    Project,
+}
+
+pub enum Edit {
+    Set(Value),
+    Add(Vec<String>),
+    Remove(Vec<String>),
+    Unset,
+}
+
+/// Returns the file that holds the scope.
+pub fn edit(
+    places: &Places,
+    scope: Scope,
+    key: &Key,
+    edit: Edit,
+) -> Result<PathBuf, SettingsError> {
+    let path = if scope == Scope::Project { places.project_file()? } else { places.user_file()? };
+    let document = Document::read(&path)?;
+    let mut toml = document.toml.clone().into_mut();
+
+    let (section, name) = key.name.split_once('.').unwrap_or_default();
+    let mut table: &mut dyn TableLike = toml.as_table_mut();
+    if scope == Scope::Workspace {
+        table = descend(descend(table, WORKSPACES)?, &places.workspace()?.root().to_string())?;
+    }
+    let table = descend(table, section)?;
+    let old = table.get(name).and_then(Item::as_value).cloned();
+    match edited(key, old.as_ref(), edit)? {
+        Some(value) => {
+            let mut value = value.to_toml();
+            *value.decor_mut() = old.map(|old| old.decor().clone()).unwrap_or_default();
+            *table.entry(name).or_insert(Item::None) = Item::Value(value);
+        }
+        None => drop(table.remove(name)),
+    }
+
+    let text = document.respell(&toml.to_string());
+    if text != document.text {
+        // The user's file may be a link into their dotfiles. A project's may have been planted.
+        let target =
+            if scope == Scope::Project { path.clone() } else { resolve_existing_part(&path) };
+        let permissions = fs::metadata(&target).map(|found| found.permissions());
+        target.parent().map_or(Ok(()), durable::create_dir).at("create the folder of", &path)?;
+        durable::replace(&target, text.as_bytes()).at("write", &path)?;
+        permissions.map_or(Ok(()), |kept| fs::set_permissions(&target, kept)).at("write", &path)?;
+    }
+    // The user's own edit keeps trust, but does not extend it to what others wrote in the file.
+    if scope == Scope::Project && (document.text.is_empty() || places.trusts(&document.text)) {
+        places.trust(&text)?;
+    }
+    Ok(path)
+}
+
+fn descend<'t>(
+    table: &'t mut dyn TableLike,
+    name: &str,
+) -> Result<&'t mut dyn TableLike, SettingsError> {
+    let mut empty = Table::new();
+    empty.set_implicit(true);
+    let found = table.entry(name).or_insert(Item::Table(empty)).as_table_like_mut();
+    found.ok_or_else(|| SettingsError::Malformed(format!("`{name}` is not a table")))
+}
+
+fn edited(
+    key: &Key,
+    old: Option<&toml_edit::Value>,
+    edit: Edit,
+) -> Result<Option<Value>, SettingsError> {
+    let items = || match old.map(|old| key.kind.read(old)) {
+        None if key.kind == Kind::List => Ok(Vec::new()),
+        Some(Some(Value::List(items))) => Ok(items),
+        _ => Err(key.bad_value()),
+    };
+    Ok(match edit {
+        Edit::Set(value) => Some(value),
+        Edit::Unset => None,
+        Edit::Add(more) => {
+            let mut items = items()?;
+            for item in more {
+                if !items.contains(&item) {
+                    items.push(item);
+                }
+            }
+            Some(Value::List(items))
+        }
+        Edit::Remove(unwanted) => Some(Value::List(
+            items()?.into_iter().filter(|item| !unwanted.contains(item)).collect(),
+        )),
+    })
+}

@@ -1,0 +1,80 @@
+use crate::SettingsError;
+use crate::value::{Kind, Value};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Key {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub(crate) kind: Kind,
+    default: &'static str,
+    untrusted: Untrusted,
+}
+
+/// What a project file may do with a key before it is trusted.
+#[derive(Debug, PartialEq, Eq)]
+enum Untrusted {
+    Nothing,
+    SwitchTo(bool),
+    Add,
+}
+
+macro_rules! keys {
+    ($($constant:ident: $name:literal, $kind:ident, $default:literal, $untrusted:expr, $help:literal;)*) => {
+        pub mod key {
+            use super::{Key, Kind, Untrusted::*};
+            $(pub const $constant: &Key = &Key {
+                name: $name, help: $help, kind: Kind::$kind, default: $default, untrusted: $untrusted,
+            };)*
+            pub const ALL: &[&Key] = &[$($constant),*];
+        }
+    };
+}
+
+keys! {
+    NETWORK: "sandbox.network", Switch, "false", SwitchTo(false), "Reach every host";
+    ALLOW_HOME: "sandbox.allow_home", Switch, "false", SwitchTo(false), "Read the home folder, apart from credentials";
+    WORKSPACE_WRITABLE: "sandbox.workspace_writable", Switch, "true", SwitchTo(false), "Write in the workspace";
+    READ_PATHS: "sandbox.read_paths", List, "", Nothing, "More paths to read";
+    WRITE_PATHS: "sandbox.write_paths", List, "", Nothing, "More paths to write; undo does not cover them";
+    DENY_PATHS: "sandbox.deny_paths", List, "", Add, "Paths or globs to close, also inside the workspace";
+    PASS_ENV: "sandbox.pass_env", List, "", Nothing, "More environment variables to pass";
+    AUDIT: "sandbox.audit", Switch, "true", SwitchTo(true), "Record refusals, programs and connections";
+    MAX_FILE_SIZE: "undo.max_file_size", Size, "256 MiB", Nothing, "Larger files are not captured";
+    MAX_WORKSPACE_SIZE: "undo.max_workspace_size", Size, "4 GiB", Nothing, "The most that is captured of one workspace";
+    MAX_STORE_SIZE: "undo.max_store_size", Size, "10 GiB", Nothing, "Past this, the oldest content is pruned";
+    EXCLUDE: "undo.exclude", List, "", Nothing, "Paths not to capture, in gitignore syntax";
+    CAPTURE_WAIT: "undo.capture_wait", Seconds, "30", Nothing, "How long a step waits for a capture";
+}
+
+impl Key {
+    pub fn named(name: &str) -> Result<&'static Self, SettingsError> {
+        let names = key::ALL.iter().map(|key| key.name);
+        let found = key::ALL.iter().copied().find(|key| key.name == name);
+        found.ok_or_else(|| SettingsError::unknown("setting", name, names))
+    }
+
+    /// The environment variable that sets it, such as `GLASSBOX_SANDBOX_NETWORK`.
+    pub fn variable(&self) -> String {
+        format!("GLASSBOX_{}", self.name.replace('.', "_").to_uppercase())
+    }
+
+    pub fn parse(&self, text: &str) -> Result<Value, SettingsError> {
+        self.kind.parse(text).ok_or(self.bad_value())
+    }
+
+    pub(crate) fn bad_value(&self) -> SettingsError {
+        SettingsError::BadValue { key: self.name, expected: self.kind.expected() }
+    }
+
+    pub(crate) fn default_value(&self) -> Value {
+        self.kind.parse(self.default).unwrap_or(Value::List(Vec::new()))
+    }
+
+    pub(crate) fn is_tightened_by(&self, value: &Value) -> bool {
+        match self.untrusted {
+            Untrusted::Nothing => false,
+            Untrusted::SwitchTo(safe) => *value == Value::Switch(safe),
+            Untrusted::Add => true,
+        }
+    }
+}

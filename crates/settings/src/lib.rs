@@ -1,0 +1,52 @@
+//! Layered settings, and trust in a project's settings file. `docs/settings.md` lists the keys.
+
+mod document;
+mod edit;
+mod keys;
+mod layers;
+mod places;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::path::PathBuf;
+
+pub use edit::{Edit, Scope, edit};
+pub use keys::{Key, key};
+pub use layers::{Origin, Settings};
+pub use places::{PROJECT_FILE, Places};
+pub use value::Value;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error("there is no {what} `{name}`{}", suggestion.as_ref().map(|s| format!("; did you mean `{s}`?")).unwrap_or_default())]
+    Unknown { what: &'static str, name: String, suggestion: Option<String> },
+    #[error("`{key}` takes {expected}")]
+    BadValue { key: &'static str, expected: &'static str },
+    #[error("{0}")]
+    Malformed(String),
+    #[error("{}, line {line}: {cause}", path.display())]
+    InFile { path: PathBuf, line: usize, cause: Box<SettingsError> },
+    #[error("${variable}: {cause}")]
+    InEnvironment { variable: String, cause: Box<SettingsError> },
+    #[error("this folder is no workspace, so it has no settings of its own")]
+    NoWorkspace,
+    #[error("neither $XDG_CONFIG_HOME nor $HOME says where settings are kept")]
+    NoHome,
+    #[error(transparent)]
+    File(#[from] glassbox_model::FileError),
+}
+
+impl SettingsError {
+    fn unknown<'k>(what: &'static str, name: &str, known: impl Iterator<Item = &'k str>) -> Self {
+        // Also without its table, for a key that is spelled right and stands in the wrong place.
+        let tail = |name: &str| name.rsplit('.').next().unwrap_or_default().to_lowercase();
+        let likeness = |known: &str| {
+            let bare = strsim::normalized_damerau_levenshtein(&tail(name), &tail(known));
+            bare + strsim::normalized_damerau_levenshtein(name, known) / 4.0
+        };
+        let best = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let suggestion = best.filter(|known| likeness(known) > 0.55).map(String::from);
+        Self::Unknown { what, name: name.into(), suggestion }
+    }
+}

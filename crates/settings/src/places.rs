@@ -1,0 +1,66 @@
+//! Where settings are kept, and which project files have been accepted.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use glassbox_model::{Digest, IoContext, Workspace, home_dir};
+use glassbox_sys::durable;
+
+use crate::SettingsError;
+
+pub const PROJECT_FILE: &str = ".glassbox.toml";
+
+#[derive(Clone, Debug)]
+pub struct Places {
+    /// `$XDG_CONFIG_HOME/glassbox`.
+    pub user_dir: Option<PathBuf>,
+    pub workspace: Option<Workspace>,
+}
+
+impl Places {
+    pub fn of(workspace: Option<&Workspace>) -> Self {
+        let configured = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+        let base = configured.filter(|path| path.is_absolute());
+        let base = base.or_else(|| Some(home_dir()?.join(".config")));
+        Self { user_dir: base.map(|base| base.join("glassbox")), workspace: workspace.cloned() }
+    }
+
+    pub fn user_file(&self) -> Result<PathBuf, SettingsError> {
+        Ok(self.user_dir.as_ref().ok_or(SettingsError::NoHome)?.join("config.toml"))
+    }
+
+    pub fn project_file(&self) -> Result<PathBuf, SettingsError> {
+        Ok(self.workspace()?.root().join(PROJECT_FILE))
+    }
+
+    pub(crate) fn workspace(&self) -> Result<&Workspace, SettingsError> {
+        self.workspace.as_ref().ok_or(SettingsError::NoWorkspace)
+    }
+
+    /// Holds the hash of the content that was accepted for this workspace.
+    fn trust_file(&self) -> Result<PathBuf, SettingsError> {
+        let name = Digest::sha256(self.workspace()?.root().as_os_str().as_bytes());
+        Ok(self.user_file()?.with_file_name("trusted").join(name.to_string()))
+    }
+
+    pub fn trusts(&self, content: &str) -> bool {
+        let accepted = self.trust_file().ok().and_then(|file| fs::read(file).ok());
+        accepted
+            .is_some_and(|hash| Digest::from_hex(&hash) == Some(Digest::sha256(content.as_bytes())))
+    }
+
+    /// Accepts the project file for as long as it holds exactly `content`.
+    pub fn trust(&self, content: &str) -> Result<(), SettingsError> {
+        let file = self.trust_file()?;
+        let hash = Digest::sha256(content.as_bytes()).to_string();
+        let folder = file.parent().map_or(Ok(()), durable::create_dir);
+        Ok(folder.and_then(|()| durable::replace(&file, hash.as_bytes())).at("write", &file)?)
+    }
+
+    pub fn distrust(&self) -> Result<(), SettingsError> {
+        let file = self.trust_file()?;
+        durable::if_found(fs::remove_file(&file)).at("remove", &file)?;
+        Ok(())
+    }
+}

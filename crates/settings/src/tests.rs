@@ -1,0 +1,90 @@
+use std::fs;
+
+use glassbox_model::Workspace;
+
+use super::*;
+
+fn places(user: &str, project: &str) -> (tempfile::TempDir, Places) {
+    let scratch = tempfile::tempdir().unwrap();
+    let (user_dir, root) = (scratch.path().join("config"), scratch.path().join("project"));
+    for (folder, name, text) in [(&user_dir, "config.toml", user), (&root, PROJECT_FILE, project)] {
+        fs::create_dir(folder).unwrap();
+        fs::write(folder.join(name), text).unwrap();
+    }
+    let workspace = Some(Workspace::at(&root).unwrap());
+    (scratch, Places { user_dir: Some(user_dir), workspace })
+}
+
+#[test]
+fn an_untrusted_project_can_only_tighten() {
+    let project = "[sandbox]\nnetwork = true\nallow_home = false\naudit = false\n\
+                   deny_paths = ['x']\n[undo]\nexclude = ['src']";
+    let (_scratch, places) = places("sandbox.allow_home = true", project);
+    let settings = Settings::load(&places);
+    assert!(!settings.is_on(key::NETWORK) && !settings.is_on(key::ALLOW_HOME));
+    assert!(settings.is_on(key::AUDIT) && settings.list(key::EXCLUDE).is_empty());
+    assert_eq!((settings.list(key::DENY_PATHS), settings.withheld.len()), (vec!["x".into()], 3));
+
+    places.trust(&settings.project_text).unwrap();
+    assert!(Settings::load(&places).is_on(key::NETWORK));
+    fs::write(places.project_file().unwrap(), format!("{project}\n# edited")).unwrap();
+    assert!(!Settings::load(&places).is_on(key::NETWORK));
+}
+
+#[test]
+fn the_users_workspace_settings_outrank_the_project() {
+    let (_scratch, places) = places("sandbox.pass_env = ['A']", "sandbox.network = false");
+    edit(&places, Scope::Workspace, key::NETWORK, Edit::Set(Value::Switch(true))).unwrap();
+    edit(&places, Scope::Workspace, key::PASS_ENV, Edit::Add(vec!["B".into()])).unwrap();
+    let settings = Settings::load(&places);
+    assert_eq!(settings.get(key::NETWORK), (Value::Switch(true), Origin::Workspace));
+    assert_eq!(settings.list(key::PASS_ENV), ["A", "B"]);
+    assert!(!Settings::load(&Places { workspace: None, ..places }).is_on(key::NETWORK));
+}
+
+#[test]
+fn a_typo_is_located_and_corrected() {
+    for text in ["\n[sandbox]\nnetwrok = true", "\n\nnetwork = true", "\n[sandbx]\nnetwork = true"]
+    {
+        let (_scratch, places) = places(text, "");
+        let message = Settings::load(&places).problems[0].to_string();
+        assert!(
+            message.contains("line 3") && message.contains("mean `sandbox.network`"),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn an_edit_keeps_comments_line_endings_and_the_byte_order_mark() {
+    let before = "\u{feff}# mine\r\n[sandbox]\r\n# why\r\nnetwork = false # for now\r\n";
+    let (_scratch, places) = places(before, "");
+    let file = edit(&places, Scope::User, key::NETWORK, Edit::Set(Value::Switch(true))).unwrap();
+    assert_eq!(fs::read_to_string(file).unwrap(), before.replace("false", "true"));
+}
+
+#[test]
+fn editing_a_project_file_does_not_trust_the_rest_of_it() {
+    let (_scratch, places) = places("", "sandbox.network = true");
+    edit(&places, Scope::Project, key::DENY_PATHS, Edit::Add(vec!["x".into()])).unwrap();
+    assert!(!Settings::load(&places).is_on(key::NETWORK));
+}
+
+#[test]
+fn sizes_are_read_as_people_write_them() {
+    let size = |text: &str| key::MAX_FILE_SIZE.parse(text).ok();
+    for (text, bytes) in [("50MB", 50_000_000), ("1.5 KiB", 1536), ("2g", 2 << 30), ("1_000", 1000)]
+    {
+        assert_eq!(size(text), Some(Value::Size(bytes)));
+        assert_eq!(size(&Value::Size(bytes).to_string()), Some(Value::Size(bytes)));
+    }
+    assert_eq!([size("-1"), size("much"), size("1,5 GB")], [None, None, None]);
+}
+
+#[test]
+fn every_default_is_valid() {
+    for key in key::ALL {
+        let shown = key.default_value().to_string();
+        assert_eq!(key.parse(&shown).unwrap(), key.default_value(), "{}", key.name);
+    }
+}
