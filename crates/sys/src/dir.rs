@@ -94,6 +94,14 @@ impl Dir {
         Ok(Self(fs::open(path, AS_DIR, Mode::empty())?))
     }
 
+    /// Opens a path that was resolved earlier, and refuses if any part of it has become a link.
+    pub fn open_resolved(path: &Path) -> io::Result<Self> {
+        match fs::openat2(fs::CWD, path, AS_DIR, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+            Err(Errno::NOSYS | Errno::PERM) if path.canonicalize()? == path => Self::open(path),
+            opened => Ok(Self(opened?)),
+        }
+    }
+
     pub fn child(&self, name: &[u8]) -> io::Result<Self> {
         Ok(Self(fs::openat(self, name, AS_DIR, Mode::empty())?))
     }

@@ -37,7 +37,8 @@ pub fn replace(file: impl AsFd, wanted: &Attributes) -> io::Result<()> {
     for (name, _) in present.iter().filter(|attribute| !wanted.contains(attribute)) {
         fs::fremovexattr(&file, name.as_slice())?;
     }
-    for (name, value) in wanted.iter().filter(|attribute| !present.contains(attribute)) {
+    // In reverse, so that ACLs come last: one can take away the permission to set the others.
+    for (name, value) in wanted.iter().rev().filter(|attribute| !present.contains(attribute)) {
         if is_ours_to_keep(name) {
             fs::fsetxattr(&file, name.as_slice(), value, fs::XattrFlags::empty())?;
         }

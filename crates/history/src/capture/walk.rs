@@ -1,0 +1,110 @@
+//! Listing a workspace, without reading any file's content.
+
+use std::io;
+use std::time::Instant;
+
+use glassbox_model::RelPath;
+use glassbox_sys::dir::{Dir, Kind, Stat};
+use rayon::prelude::*;
+
+use super::{Rules, StatCache, rules};
+use crate::live::Live;
+use crate::{Node, Omission, Snapshot, git};
+
+/// Each level holds a descriptor and a stack frame.
+const DEEPEST: usize = 128;
+
+pub struct Found {
+    pub path: RelPath,
+    pub stat: Stat,
+    pub omitted: Option<Omission>,
+}
+
+impl Found {
+    pub fn as_live(&self, node: Node) -> Live {
+        Live { node, stat: Some(self.stat), parent: None, steady: true }
+    }
+
+    /// The entry's state, if that is known already.
+    pub fn without_reading(&self, previous: &Snapshot, cache: &StatCache) -> Option<Live> {
+        let unchanged = || {
+            previous
+                .listed(&self.path)
+                .filter(|node| cache.vouches_for(&self.path, &self.stat, node))
+        };
+        let node = self.omitted.map(Node::Uncovered).or_else(|| unchanged().cloned())?;
+        Some(self.as_live(node))
+    }
+}
+
+pub struct Walk<'w> {
+    pub rules: &'w Rules,
+    pub previous: &'w Snapshot,
+    pub deadline: Instant,
+}
+
+impl Walk<'_> {
+    /// Everything under `root`, in order of path.
+    pub fn from(&self, root: &Dir) -> io::Result<Vec<Found>> {
+        self.list(root, &RelPath::ROOT, 0)
+    }
+
+    fn list(&self, folder: &Dir, path: &RelPath, depth: usize) -> io::Result<Vec<Found>> {
+        let mut names = folder.names()?;
+        names.sort_unstable();
+        let mut entries = Vec::with_capacity(names.len());
+        for name in names {
+            let path = path.join(&name);
+            if let Some(stat) = folder.stat(&name)?.filter(|_| !git::is_lock(&path)) {
+                let omitted = self.rules.omits(&path, stat.kind == Kind::Dir).or(match stat.kind {
+                    Kind::Special => Some(Omission::Special),
+                    Kind::File if stat.size > self.rules.largest_file => {
+                        Some(Omission::TooLarge { size: stat.size })
+                    }
+                    _ => None,
+                });
+                entries.push(Found { path, stat, omitted });
+            }
+        }
+
+        let is_to_enter = |entry: &Found| entry.stat.kind == Kind::Dir && entry.omitted.is_none();
+        let to_enter: Vec<_> = entries.iter().filter(|entry| is_to_enter(entry)).collect();
+        let listings: Vec<_> =
+            to_enter.par_iter().map(|entry| self.enter(folder, &entry.path, depth + 1)).collect();
+        let mut listings = listings.into_iter();
+        let mut found = Vec::with_capacity(entries.len());
+        for entry in entries {
+            match is_to_enter(&entry).then(|| listings.next()).flatten() {
+                Some(Ok(Some(contents))) => found.extend([entry].into_iter().chain(contents)),
+                Some(Ok(None)) => {}
+                Some(Err(why)) => found.push(Found { omitted: Some(why), ..entry }),
+                None => found.push(entry),
+            }
+        }
+        Ok(found)
+    }
+
+    /// `None` if the folder has vanished.
+    fn enter(
+        &self,
+        parent: &Dir,
+        path: &RelPath,
+        depth: usize,
+    ) -> Result<Option<Vec<Found>>, Omission> {
+        let folder = match parent.child(path.name()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened.map_err(|_| Omission::Unreadable)?,
+        };
+        // Or an agent could drop a marker into `src` before deleting it.
+        let was_captured = self.previous.listed(path).is_some_and(Node::is_dir);
+        if depth > DEEPEST {
+            Err(Omission::TooDeep)
+        } else if !was_captured && rules::is_rebuildable(parent, path.name(), &folder) {
+            Err(Omission::Rebuildable)
+        } else if !was_captured && Instant::now() >= self.deadline {
+            Err(Omission::OutOfTime)
+        } else {
+            self.list(&folder, path, depth).map(Some).map_err(|_| Omission::Unreadable)
+        }
+    }
+}

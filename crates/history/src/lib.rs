@@ -1,0 +1,25 @@
+//! The content store, workspace captures, diffs and the undo engine. It knows files, not receipts.
+
+mod baseline;
+pub mod blame;
+pub mod capture;
+pub mod git;
+mod ignored;
+mod lines;
+mod live;
+mod materialize;
+mod node;
+pub mod patch;
+pub mod restore;
+mod snapshot;
+pub mod store;
+pub mod undo;
+
+pub use baseline::Baseline;
+pub use live::read_path;
+pub use node::{Change, Meta, Node, Omission, by_path};
+pub use snapshot::Snapshot;
+pub use store::{Batch, Store, StoreError};
+
+/// Told how many items of a long job are done, and how many there are.
+pub type Progress<'p> = &'p (dyn Fn(u64, u64) + Sync);

@@ -1,0 +1,111 @@
+//! Reading what stands at a path right now.
+
+use std::io::{self, Read};
+
+use glassbox_model::RelPath;
+use glassbox_sys::dir::{self, Dir, Inode, Kind, Stat};
+use glassbox_sys::xattr;
+
+use crate::store::Sink;
+use crate::{Meta, Node, Omission, StoreError};
+
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub node: Node,
+    pub stat: Option<Stat>,
+    /// The folder that it was found in, or would be in.
+    pub parent: Option<Inode>,
+    /// Nothing about it changed while it was being read.
+    pub steady: bool,
+}
+
+impl Live {
+    fn unread(node: Node) -> Self {
+        Self { node, stat: None, parent: None, steady: false }
+    }
+
+    fn after(error: &io::Error) -> Self {
+        Self::unread(if dir::is_missing(error) {
+            Node::Absent
+        } else {
+            Node::Uncovered(Omission::Unreadable)
+        })
+    }
+}
+
+/// Only a failure of the store is an error. A path that cannot be read is uncovered.
+pub fn read_path(
+    root: &Dir,
+    path: &RelPath,
+    sink: &dyn Sink,
+    largest: u64,
+) -> Result<Live, StoreError> {
+    match root.descend(path.parent().as_bytes()) {
+        Ok(parent) => {
+            let inode = Stat::of(&parent).ok().map(|stat| stat.inode);
+            Ok(Live { parent: inode, ..read(&parent, path.name(), sink, largest)? })
+        }
+        Err(error) => Ok(Live::after(&error)),
+    }
+}
+
+pub fn read(parent: &Dir, name: &[u8], sink: &dyn Sink, largest: u64) -> Result<Live, StoreError> {
+    let mut attempts_left = 2;
+    loop {
+        attempts_left -= 1;
+        match read_once(parent, name, sink, largest) {
+            Ok(live) if live.steady || attempts_left == 0 => return Ok(live),
+            // Perhaps it was replaced in mid-read. That is no proof that it is absent.
+            Err(StoreError::Stream(_)) if attempts_left == 0 => {
+                return Ok(Live::unread(Node::Uncovered(Omission::Unreadable)));
+            }
+            Ok(_) | Err(StoreError::Stream(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn read_once(parent: &Dir, name: &[u8], sink: &dyn Sink, largest: u64) -> Result<Live, StoreError> {
+    let found = |node, stat, steady| Live { node, stat, parent: None, steady };
+    let Some(stat) = parent.stat(name).map_err(StoreError::Stream)? else {
+        return Ok(found(Node::Absent, None, true));
+    };
+    let meta =
+        |stat: Stat, attributes| Meta { mode: stat.mode, uid: stat.uid, gid: stat.gid, attributes };
+    let node = match stat.kind {
+        Kind::Special => Node::Uncovered(Omission::Special),
+        Kind::File if stat.size > largest => {
+            Node::Uncovered(Omission::TooLarge { size: stat.size })
+        }
+        Kind::Symlink => {
+            let target = parent.read_link(name).map_err(StoreError::Stream)?;
+            Node::Symlink { target, uid: stat.uid, gid: stat.gid }
+        }
+        Kind::Dir => {
+            let attributes =
+                parent.child(name).and_then(xattr::read).map_err(StoreError::Stream)?;
+            Node::Dir { meta: meta(stat, attributes) }
+        }
+        Kind::File => {
+            let (file, stat) = parent.open_file(name).map_err(StoreError::Stream)?;
+            let attributes = xattr::read(&file).map_err(StoreError::Stream)?;
+            // No further than its size when opened, or a growing log would never end.
+            let content = sink.take_stream(&mut (&file).take(stat.size), stat.size)?;
+            let node =
+                Node::File { content, meta: meta(stat, attributes), link_group: link_group(&stat) };
+            return Ok(found(node, Some(stat), Stat::of(&file).is_ok_and(|now| now == stat)));
+        }
+    };
+    Ok(found(node, Some(stat), true))
+}
+
+pub fn link_group(stat: &Stat) -> Option<u64> {
+    (stat.links > 1).then_some(stat.inode.number ^ stat.inode.device.rotate_right(16))
+}
+
+/// Up to `limit` bytes from the start of a regular file.
+pub fn read_start(root: &Dir, path: &RelPath, limit: u64) -> io::Result<Vec<u8>> {
+    let (file, _) = root.descend(path.parent().as_bytes())?.open_file(path.name())?;
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+}

@@ -1,0 +1,175 @@
+//! Changes as a patch in git's format.
+
+use std::io::Write;
+
+use glassbox_model::RelPath;
+use sha1::{Digest as _, Sha1};
+use similar::DiffTag;
+use similar::udiff::UnifiedHunkHeader;
+
+use crate::{Change, Node, Store, StoreError, git, lines};
+
+const CONTEXT: usize = 3;
+
+#[derive(Default)]
+pub struct Patch {
+    pub text: Vec<u8>,
+    pub lines_added: usize,
+    pub lines_removed: usize,
+}
+
+pub struct Style<'s> {
+    /// Include what `git apply` needs and a reader does not: modes, and binary content.
+    pub for_git: bool,
+    /// Applied to each whole text before it is cut into hunks.
+    pub filter: &'s dyn Fn(Vec<u8>) -> Vec<u8>,
+}
+
+struct Side {
+    mode: &'static str,
+    bytes: Vec<u8>,
+}
+
+impl Patch {
+    /// Adds a change. Folders and git's own files have no form in a patch, and are passed over.
+    pub fn add(&mut self, store: &Store, change: &Change, style: &Style) -> Result<(), StoreError> {
+        if git::is_inside(&change.path) || !change.after.is_covered() {
+            return Ok(());
+        }
+        let side = |node: &Node| -> Result<_, StoreError> {
+            let (mode, bytes) = match node {
+                Node::File { content, meta, .. } if meta.mode & 0o100 == 0 => {
+                    ("100644", store.read(*content)?)
+                }
+                Node::File { content, .. } => ("100755", store.read(*content)?),
+                Node::Symlink { target, .. } => ("120000", target.clone()),
+                _ => return Ok(None),
+            };
+            Ok(Some(Side {
+                mode,
+                bytes: if lines::is_text(&bytes) { (style.filter)(bytes) } else { bytes },
+            }))
+        };
+        let (old, new) = (side(&change.before)?, side(&change.after)?);
+        let written = match (&old, &new) {
+            (None, None) => Ok(()),
+            // Git spells a change of type as a deletion and a creation.
+            (Some(a), Some(b)) if a.mode[..2] != b.mode[..2] => self
+                .add_file(&change.path, Some(a), None, style)
+                .and_then(|()| self.add_file(&change.path, None, Some(b), style)),
+            _ => self.add_file(&change.path, old.as_ref(), new.as_ref(), style),
+        };
+        written.map_err(StoreError::Stream)
+    }
+
+    fn add_file(
+        &mut self,
+        path: &RelPath,
+        old: Option<&Side>,
+        new: Option<&Side>,
+        style: &Style,
+    ) -> std::io::Result<()> {
+        let [before, after] = [old, new].map(|side| side.map_or(&[][..], |side| &side.bytes));
+        let modes = match (old, new) {
+            (None, Some(new)) => format!("new file mode {}\n", new.mode),
+            (Some(old), None) => format!("deleted file mode {}\n", old.mode),
+            (Some(old), Some(new)) if old.mode != new.mode => {
+                format!("old mode {}\nnew mode {}\n", old.mode, new.mode)
+            }
+            _ if before == after => return Ok(()),
+            _ => String::new(),
+        };
+        let (a, b) = (quote("a/", path), quote("b/", path));
+        if style.for_git || before == after {
+            write!(self.text, "diff --git {a} {b}\n{modes}")?;
+        }
+        let [a, b] =
+            [(old, a), (new, b)].map(|(side, name)| side.map_or("/dev/null".into(), |_| name));
+        if before == after {
+            Ok(())
+        } else if lines::is_text(before) && lines::is_text(after) {
+            // The tab tells where a name with spaces ends.
+            let tab = |name: &str| if name.contains(' ') { "\t" } else { "" };
+            write!(self.text, "--- {a}{}\n+++ {b}{}\n", tab(&a), tab(&b))?;
+            self.add_hunks(&lines::split(before), &lines::split(after))
+        } else if style.for_git {
+            write!(
+                self.text,
+                "index {}..{}\nGIT binary patch\n",
+                object_name(old),
+                object_name(new)
+            )?;
+            // The second one lets the patch be applied in reverse.
+            self.add_literal(after).and_then(|()| self.add_literal(before))
+        } else {
+            writeln!(self.text, "Binary files {a} and {b} differ")
+        }
+    }
+
+    fn add_hunks(&mut self, old: &[&[u8]], new: &[&[u8]]) -> std::io::Result<()> {
+        for hunk in similar::group_diff_ops(lines::compare(old, new), CONTEXT) {
+            writeln!(self.text, "{}", UnifiedHunkHeader::new(&hunk))?;
+            for (tag, in_old, in_new) in hunk.iter().map(|op| op.as_tag_tuple()) {
+                if tag == DiffTag::Equal {
+                    self.add_lines(b' ', &old[in_old]);
+                } else {
+                    self.lines_removed += in_old.len();
+                    self.lines_added += in_new.len();
+                    self.add_lines(b'-', &old[in_old]);
+                    self.add_lines(b'+', &new[in_new]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_lines(&mut self, sign: u8, lines: &[&[u8]]) {
+        for line in lines {
+            self.text.push(sign);
+            self.text.extend(*line);
+            if !line.ends_with(b"\n") {
+                self.text.extend(b"\n\\ No newline at end of file\n");
+            }
+        }
+    }
+
+    /// Deflated, in base 85, each line led by a letter for its length.
+    fn add_literal(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        const DIGITS: &[u8; 85] =
+            b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+        writeln!(self.text, "literal {}", bytes.len())?;
+        for line in miniz_oxide::deflate::compress_to_vec_zlib(bytes, 1).chunks(52) {
+            self.text.push(DIGITS[9 + line.len()]);
+            for group in line.chunks(4) {
+                let number =
+                    (0..4).fold(0, |n: u32, at| n << 8 | u32::from(*group.get(at).unwrap_or(&0)));
+                self.text.extend(
+                    (0..5).rev().map(|power| DIGITS[(number / 85_u32.pow(power) % 85) as usize]),
+                );
+            }
+            self.text.push(b'\n');
+        }
+        writeln!(self.text)
+    }
+}
+
+fn object_name(side: Option<&Side>) -> String {
+    side.map_or("0".repeat(40), |side| {
+        let header = format!("blob {}\0", side.bytes.len());
+        hex::encode(Sha1::new().chain_update(header).chain_update(&side.bytes).finalize())
+    })
+}
+
+/// Quotes a name as git does when `core.quotePath` is off.
+fn quote(prefix: &str, path: &RelPath) -> String {
+    let is_plain = |name: &&str| !name.contains(|c: char| c.is_control() || c == '"' || c == '\\');
+    if let Some(name) = std::str::from_utf8(path.as_bytes()).ok().filter(is_plain) {
+        return format!("{prefix}{name}");
+    }
+    let escape = |&byte: &u8| match byte {
+        b'"' | b'\\' => format!("\\{}", byte as char),
+        b' '..=b'~' => (byte as char).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{prefix}{}\"", path.as_bytes().iter().map(escape).collect::<String>())
+}

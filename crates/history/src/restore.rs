@@ -1,0 +1,83 @@
+//! Writing a snapshot into a new folder.
+
+use std::collections::HashMap;
+
+use glassbox_model::RelPath;
+use glassbox_sys::dir::Dir;
+
+use crate::{Node, Omission, Progress, Store, StoreError, materialize};
+
+#[derive(Default)]
+pub struct Restored {
+    pub files: usize,
+    pub uncovered: Vec<(RelPath, Omission)>,
+    /// One bad file does not keep the others from coming back.
+    pub failed: Vec<(RelPath, StoreError)>,
+}
+
+/// Writes `entries`, which are in order of path and include their folders, into the empty `root`.
+pub fn write(
+    store: &Store,
+    root: &Dir,
+    entries: &[(&RelPath, &Node)],
+    progress: Progress,
+) -> Restored {
+    let mut restored = Restored::default();
+    let mut first_names = HashMap::new();
+    for (done, &(path, node)) in entries.iter().enumerate() {
+        progress(done as u64, entries.len() as u64);
+        if let Node::Uncovered(why) = node {
+            restored.uncovered.push((path.clone(), *why));
+            continue;
+        }
+        let group = node.link_group().zip(node.content());
+        match write_one(
+            store,
+            root,
+            path,
+            node,
+            group.and_then(|group| first_names.get(&group).copied()),
+        ) {
+            Ok(()) => {
+                restored.files += usize::from(!node.is_dir());
+                first_names.extend(group.map(|group| (group, path)));
+            }
+            Err(error) => restored.failed.push((path.clone(), error)),
+        }
+    }
+    // Last and deepest first, since a folder may be read-only.
+    for &(path, node) in entries.iter().rev() {
+        if let Node::Dir { meta } = node.defused(&Node::Absent) {
+            let set = root
+                .descend(path.as_bytes())
+                .and_then(|folder| materialize::set_meta(folder, &meta));
+            restored
+                .failed
+                .extend(set.err().map(|error| (path.clone(), StoreError::Stream(error))));
+        }
+    }
+    progress(entries.len() as u64, entries.len() as u64);
+    restored
+}
+
+fn write_one(
+    store: &Store,
+    root: &Dir,
+    path: &RelPath,
+    node: &Node,
+    linked_to: Option<&RelPath>,
+) -> Result<(), StoreError> {
+    let parent = root.descend(path.parent().as_bytes()).map_err(StoreError::Stream)?;
+    if let Some(first) = linked_to {
+        let source = root.descend(first.parent().as_bytes());
+        return source
+            .and_then(|dir| dir.hard_link(first.name(), &parent, path.name()))
+            .map_err(StoreError::Stream);
+    }
+    materialize::create(store, &parent, path.name(), &node.defused(&Node::Absent)).inspect_err(
+        |_| {
+            // Half a file would pass for a whole one.
+            let _ = parent.remove_file(path.name());
+        },
+    )
+}

@@ -1,0 +1,172 @@
+//! Writing to the store. An object gets its name only once it is on disk, so a name that exists
+//! can be relied on even after a power cut.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use glassbox_model::{Blob, Digest, FileError, IoContext, random};
+use glassbox_sys::dir::Dir;
+use glassbox_sys::lock::{Access, Lock};
+use glassbox_sys::{durable, fault};
+use serde::Serialize;
+
+use super::{Sink, Store, StoreError, object_name, sweep};
+
+/// Past this many files, flushing the filesystem is quicker than syncing each.
+pub(crate) const MOST_SINGLE_SYNCS: usize = 64;
+
+/// Objects that become part of the store together, or not at all.
+pub struct Batch<'s> {
+    store: &'s Store,
+    distrustful: bool,
+    staged: Mutex<Staged>,
+    bytes: AtomicU64,
+}
+
+#[derive(Default)]
+struct Staged {
+    area: Option<Arc<Area>>,
+    ids: HashSet<Digest>,
+}
+
+/// A folder of unfinished objects, locked for as long as its owner lives.
+struct Area {
+    path: PathBuf,
+    dir: Dir,
+    _lock: Lock,
+}
+
+impl Store {
+    pub fn batch(&self) -> Batch<'_> {
+        Batch {
+            store: self,
+            distrustful: false,
+            staged: Mutex::default(),
+            bytes: AtomicU64::new(0),
+        }
+    }
+
+    /// A batch that reads back any object it would reuse, and replaces a damaged one. For content
+    /// whose only other copy is about to go.
+    pub fn distrustful_batch(&self) -> Batch<'_> {
+        Batch { distrustful: true, ..self.batch() }
+    }
+
+    /// Removes what killed writers left behind. Returns the folder that holds staging areas.
+    pub(super) fn clear_staging(&self) -> io::Result<PathBuf> {
+        let staging = self.root.join("staging");
+        durable::create_dir(&staging)?;
+        for area in fs::read_dir(&staging)?.flatten() {
+            let lock = File::open(area.path())
+                .and_then(|dir| Lock::on(dir, Access::Exclusive, Instant::now()));
+            if lock.is_ok() {
+                let _ = fs::remove_dir_all(area.path());
+            }
+        }
+        Ok(staging)
+    }
+}
+
+impl Area {
+    fn create(store: &Store) -> io::Result<Self> {
+        // So that no one takes the new folder for a leftover before it is locked.
+        let _turn = sweep::lock_usage(&store.root)?;
+        let path = store.clear_staging()?.join(hex::encode(random::<8>()?));
+        std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(&path)?;
+        let _lock = Lock::on(File::open(&path)?, Access::Exclusive, Instant::now())?;
+        Ok(Self { dir: Dir::open(&path)?, path, _lock })
+    }
+}
+
+impl Drop for Area {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}
+
+impl Sink for Batch<'_> {
+    fn take_object(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
+        let id = self.store.cipher.id(bytes);
+        let is_there =
+            if self.distrustful { self.store.object(id).is_ok() } else { self.store.has(id) };
+        if !is_there {
+            self.stage(id, bytes).at("write to", &self.store.root)?;
+        }
+        Ok(id)
+    }
+}
+
+impl Batch<'_> {
+    pub fn put_value(&self, value: &impl Serialize) -> Result<Blob, StoreError> {
+        self.take(
+            &postcard::to_stdvec(value).map_err(io::Error::other).map_err(StoreError::Stream)?,
+        )
+    }
+
+    fn staged(&self) -> MutexGuard<'_, Staged> {
+        self.staged.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn stage(&self, id: Digest, bytes: &[u8]) -> io::Result<()> {
+        let area = {
+            let mut staged = self.staged();
+            let area =
+                staged.area.clone().map_or_else(|| Area::create(self.store).map(Arc::new), Ok)?;
+            staged.area = Some(area.clone());
+            if !staged.ids.insert(id) {
+                return Ok(());
+            }
+            area
+        };
+        let sealed = self.store.cipher.seal_object(id, bytes)?;
+        self.bytes.fetch_add(sweep::on_disk(sealed.len() as u64), Ordering::Relaxed);
+        let name = id.to_string();
+        let written = fault::point("write an object")
+            .and_then(|()| area.dir.create_file(name.as_bytes())?.write_all(&sealed));
+        if written.is_err() {
+            // Without its file the commit fails, which is better than naming half an object.
+            let _ = area.dir.remove_file(name.as_bytes());
+        }
+        written
+    }
+
+    /// Makes everything in the batch durable and readable.
+    pub fn commit(self) -> Result<(), FileError> {
+        let Staged { area: Some(area), ids } = std::mem::take(&mut *self.staged()) else {
+            return Ok(());
+        };
+        self.publish(&area.dir, &ids).at("write to", &self.store.root)
+    }
+
+    fn publish(&self, area: &Dir, ids: &HashSet<Digest>) -> io::Result<()> {
+        let objects = &self.store.objects;
+        let in_bulk = ids.len() > MOST_SINGLE_SYNCS;
+        fault::point("sync objects")?;
+        if in_bulk {
+            area.sync_filesystem()?;
+        } else {
+            ids.iter()
+                .try_for_each(|id| area.open_file(id.to_string().as_bytes())?.0.sync_all())?;
+        }
+        // Counted first: after a crash the figure may be too high, which a sweep puts right.
+        sweep::add_usage(&self.store.root, self.bytes.load(Ordering::Relaxed))?;
+
+        let folders: BTreeSet<String> = ids.iter().map(|id| format!("{id:.2}")).collect();
+        let created =
+            folders.iter().filter(|name| objects.create_dir(name.as_bytes()).is_ok()).count();
+        fault::point("name objects")?;
+        for &id in ids {
+            area.rename(id.to_string().as_bytes(), objects, object_name(id).as_bytes())?;
+        }
+        if in_bulk {
+            return objects.sync_filesystem();
+        }
+        folders.iter().try_for_each(|name| objects.child(name.as_bytes())?.sync())?;
+        if created > 0 { objects.sync() } else { Ok(()) }
+    }
+}

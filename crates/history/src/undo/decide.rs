@@ -1,0 +1,227 @@
+//! The verdict on one path, from its changes and what stands there now.
+
+use std::collections::{BTreeMap, HashSet};
+
+use glassbox_model::{Attribution, Blob, RelPath};
+use glassbox_sys::writers;
+
+use super::plan::{Conflict, Item, Left, Planner, Verdict};
+use super::units::Units;
+use crate::git::{self, Role};
+use crate::ignored::Ignored;
+use crate::lines::{self, LARGEST_TEXT};
+use crate::store::Sink;
+use crate::{Change, Node, StoreError, live};
+
+/// A path part of the way back through its changes.
+struct Rewind {
+    node: Node,
+    /// The node's content, if it came from a merge.
+    text: Option<Vec<u8>>,
+    merged: bool,
+}
+
+impl Planner<'_> {
+    pub fn decide(
+        &self,
+        path: &RelPath,
+        run: &[Change],
+        units: &Units,
+    ) -> Result<Item, StoreError> {
+        let sizes = run.iter().flat_map(|c| [&c.before, &c.after]).filter_map(Node::content);
+        let live = self.read(path, sizes.map(|blob| blob.size).max().unwrap_or(0))?;
+        let original = run.first().map_or(Node::Absent, |change| change.before.clone());
+        let is_exact = run.iter().all(|change| change.attribution == Attribution::Exact);
+        let place = git::locate(path);
+        let may_merge = self.options.merge && place.is_none() && !units.is_database(path);
+
+        let verdict = match &live.node {
+            Node::Uncovered(why) => Verdict::Conflict(Conflict::CannotSave(*why)),
+            now => self.rewind(path, now, run, may_merge).unwrap_or_else(Verdict::Conflict),
+        };
+        let attribution = if is_exact { Attribution::Exact } else { Attribution::During };
+        let mut item = Item { verdict, attribution, live, original };
+        if let Some(place) = place {
+            self.mind_git(path, &mut item, run, place.role, units.is_in_removed_repository(path));
+        }
+        Ok(item)
+    }
+
+    fn rewind(
+        &self,
+        path: &RelPath,
+        now: &Node,
+        run: &[Change],
+        may_merge: bool,
+    ) -> Result<Verdict, Conflict> {
+        let mut state = Rewind { node: now.clone(), text: None, merged: false };
+        for change in run.iter().rev() {
+            let before = change.before.defused(&state.node);
+            let is_as_before = state.node == before || state.node == change.before;
+            match (&state.node, &change.after) {
+                (now, after) if now == after && !is_as_before => {
+                    (state.node, state.text) = (before, None)
+                }
+                (now, after) if is_as_before && (!self.options.strict || now == after) => {}
+                // A folder's mode is no reason to keep it, nor to replace one that was made again.
+                (Node::Dir { .. }, Node::Dir { .. }) if !before.is_dir() => state.node = before,
+                (Node::Dir { .. }, Node::Absent) if before.is_dir() && !self.options.strict => {}
+                (Node::Absent, _) => return Err(Conflict::Deleted),
+                (_, Node::Absent) => return Err(Conflict::Occupied),
+                _ if may_merge => state = self.merge(path, state, &change.after, &before)?,
+                _ => return Err(Conflict::Edited),
+            }
+        }
+        Ok(match state {
+            Rewind { node, .. } if node == *now => Verdict::AlreadyUndone,
+            Rewind { node, text, merged: true } => Verdict::Merge { node, text },
+            Rewind { node, .. } => Verdict::Restore(node),
+        })
+    }
+
+    /// Takes the change from `before` to `after` out of a file that has been edited since.
+    fn merge(
+        &self,
+        path: &RelPath,
+        state: Rewind,
+        after: &Node,
+        before: &Node,
+    ) -> Result<Rewind, Conflict> {
+        let (
+            Node::File { content: ours, meta: our_meta, .. },
+            Node::File { content: base, meta: base_meta, .. },
+            Node::File { content: theirs, meta: their_meta, .. },
+        ) = (&state.node, after, before)
+        else {
+            return Err(Conflict::Edited);
+        };
+        let meta = three_way(base_meta, our_meta, their_meta).ok_or(Conflict::Edited)?.clone();
+        let lost = |error: StoreError| Conflict::ContentLost(error.to_string());
+        let our_text = || {
+            state.text.clone().or_else(|| self.current_text(path, *ours)).ok_or(Conflict::Edited)
+        };
+        let text = match three_way(base, ours, theirs) {
+            Some(content) if content == theirs => None,
+            Some(_) => Some(our_text()?),
+            None if [base, ours, theirs].iter().any(|blob| blob.size > LARGEST_TEXT) => {
+                return Err(Conflict::Edited);
+            }
+            None => {
+                let (base, theirs) = (
+                    self.store.read(*base).map_err(lost)?,
+                    self.store.read(*theirs).map_err(lost)?,
+                );
+                Some(lines::merge(&base, &our_text()?, &theirs).ok_or(Conflict::Edited)?)
+            }
+        };
+        let content =
+            text.as_ref().map_or(Ok(*theirs), |text| self.store.take(text)).map_err(lost)?;
+        let node = Node::File { content, meta, link_group: None }.defused(&Node::Absent);
+        Ok(Rewind { node, text, merged: true })
+    }
+
+    /// The bytes of `content`, from the workspace if it is still there, or else from the store.
+    fn current_text(&self, path: &RelPath, content: Blob) -> Option<Vec<u8>> {
+        let on_disk = live::read_start(self.root, path, content.size).ok();
+        let on_disk =
+            on_disk.filter(|bytes| self.store.take(bytes).is_ok_and(|found| found == content));
+        on_disk.or_else(|| self.store.read(content).ok())
+    }
+
+    fn mind_git(
+        &self,
+        path: &RelPath,
+        item: &mut Item,
+        run: &[Change],
+        role: Role,
+        repository_goes: bool,
+    ) {
+        if item.verdict == Verdict::AlreadyUndone {
+            return;
+        }
+        let is_conflict = item.conflict().is_some();
+        let only_refreshed = || {
+            let now = self.current_text(path, item.now().content()?)?;
+            let [change] = run else { return None };
+            Some(git::stage_the_same(&now, &self.store.read(change.after.content()?).ok()?))
+        };
+        item.verdict = match role {
+            Role::Index if is_conflict && only_refreshed() == Some(true) => {
+                Verdict::Restore(item.original.defused(item.now()))
+            }
+            Role::Index | Role::Bookkeeping
+                if is_conflict && repository_goes && item.now().is_covered() =>
+            {
+                Verdict::Restore(Node::Absent)
+            }
+            _ if is_conflict && repository_goes => Verdict::Conflict(Conflict::RepositoryInUse),
+            Role::Object if !repository_goes && item.original.is_absent() => {
+                Verdict::Leave(Left::GitObject)
+            }
+            Role::Object | Role::Index | Role::Bookkeeping if is_conflict => {
+                Verdict::Leave(Left::GitBookkeeping)
+            }
+            Role::Ref if is_conflict => Verdict::Conflict(Conflict::RefMoved),
+            _ => return,
+        };
+    }
+
+    /// A file that a running process has open for writing is left if it is a log, and is otherwise
+    /// a conflict.
+    pub fn mind_writers(&self, items: &mut BTreeMap<RelPath, Item>, units: &Units) {
+        let at_stake = |path: &RelPath, item: &Item| {
+            let matters =
+                item.target().is_some() || item.conflict().is_some_and(Conflict::yields_to_force);
+            let is_open_database = units.is_database(path)
+                && item.verdict == Verdict::AlreadyUndone
+                && item.now() == &item.original;
+            item.now()
+                .content()
+                .and(item.live.stat)
+                .filter(|_| matters || is_open_database)
+                .map(|stat| stat.inode)
+        };
+        let files: HashSet<_> =
+            items.iter().filter_map(|(path, item)| at_stake(path, item)).collect();
+        let writers = writers::find(&files);
+        let mut ignored = Ignored::new(self.root);
+        let untouched = units.untouched_databases(items);
+        for (path, item) in items.iter_mut().filter(|(path, _)| !untouched.contains(path)) {
+            let Some(writer) = at_stake(path, item).and_then(|inode| writers.get(&inode)).cloned()
+            else {
+                continue;
+            };
+            let is_log = !self.options.strict
+                && !units.is_database(path)
+                && ignored.contains(path)
+                && self.was_only_appended_to(path, item);
+            item.verdict = if is_log {
+                Verdict::Leave(Left::RunningLog(writer))
+            } else {
+                Verdict::Conflict(Conflict::OpenForWriting(writer))
+            };
+        }
+    }
+
+    fn was_only_appended_to(&self, path: &RelPath, item: &Item) -> bool {
+        let starts_with = |old: Blob| {
+            let start = live::read_start(self.root, path, old.size);
+            start.is_ok_and(|start| self.store.take(&start).is_ok_and(|found| found == old))
+        };
+        item.original.is_absent() || item.original.content().is_some_and(starts_with)
+    }
+
+    /// Authenticates the content that the item would write.
+    pub fn check_content(&self, item: &mut Item) {
+        let is_stored = !matches!(item.verdict, Verdict::Merge { text: Some(_), .. });
+        let content = item.target().and_then(Node::content).filter(|_| is_stored);
+        if let Some(Err(error)) = content.map(|content| self.store.check(content)) {
+            item.verdict = Verdict::Conflict(Conflict::ContentLost(error.to_string()));
+        }
+    }
+}
+
+/// The side that changed, if only one did or both did the same.
+fn three_way<'v, T: PartialEq>(base: &T, ours: &'v T, theirs: &'v T) -> Option<&'v T> {
+    if ours == base || ours == theirs { Some(theirs) } else { (theirs == base).then_some(ours) }
+}

@@ -1,0 +1,139 @@
+//! Paths that go back together or not at all: a database with its journals, a repository's refs,
+//! and the whole of a repository that the undo would remove.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use glassbox_model::{Attribution, RelPath};
+
+use super::plan::{Conflict, Item, Left, Planner, Verdict};
+use crate::capture::database;
+use crate::git::{self, Role};
+use crate::{Change, Node, Snapshot};
+
+type Runs = BTreeMap<RelPath, Vec<Change>>;
+
+pub struct Units {
+    /// By main file.
+    databases: BTreeSet<RelPath>,
+    removed_repositories: Vec<RelPath>,
+}
+
+/// Finds the databases among the changed files, and adds their other members as changes from a
+/// state to itself. A journal that has appeared since then shows up as a conflict, where it would
+/// otherwise be replayed into the restored database and corrupt it.
+pub fn complete_databases<'s>(
+    planner: &Planner,
+    runs: &mut Runs,
+    start: &dyn Fn() -> Option<&'s Snapshot>,
+) -> BTreeSet<RelPath> {
+    let has_files =
+        |run: &[Change]| run.iter().any(|c| c.before.content().or(c.after.content()).is_some());
+    let mains: BTreeSet<_> = runs
+        .iter()
+        .filter(|(_, run)| has_files(run))
+        .map(|(path, _)| database::main_file(path))
+        .collect();
+    let has_journal = |main: &RelPath| {
+        let folder = planner.root.descend(main.parent().as_bytes());
+        let exists = |path: &RelPath| {
+            folder.as_ref().is_ok_and(|dir| matches!(dir.stat(path.name()), Ok(Some(_))))
+        };
+        database::journals(main).iter().any(|path| runs.contains_key(path) || exists(path))
+    };
+    let was_database = |main: &RelPath| {
+        let stored = runs.get(main).and_then(|run| run.first()?.before.content());
+        stored.is_some_and(|content| {
+            planner.store.read_start(content).is_ok_and(|start| database::has_header(&start))
+        })
+    };
+    let databases: BTreeSet<_> = mains
+        .into_iter()
+        .filter(|main| {
+            database::is_at(planner.root, main) || (has_journal(main) && was_database(main))
+        })
+        .collect();
+
+    for path in databases.iter().flat_map(database::members) {
+        runs.entry(path).or_insert_with_key(|path| {
+            let node = start().map(|start| start.get(path)).filter(|node| node.is_covered());
+            let node = node.cloned().unwrap_or(Node::Absent);
+            vec![Change {
+                path: path.clone(),
+                before: node.clone(),
+                after: node,
+                attribution: Attribution::During,
+            }]
+        });
+    }
+    databases
+}
+
+pub fn of(runs: &Runs, databases: BTreeSet<RelPath>) -> Units {
+    let was_created =
+        |run: &[Change]| run.first().is_some_and(|c| c.before.is_absent() && c.after.is_dir());
+    let is_repository = |path: &RelPath| {
+        git::locate(&path.join(b"HEAD")).is_some_and(|place| place.git_dir == *path)
+            && runs.contains_key(&path.join(b"HEAD"))
+    };
+    let created = runs.iter().filter(|(path, run)| was_created(run) && is_repository(path));
+    Units { databases, removed_repositories: created.map(|(path, _)| path.clone()).collect() }
+}
+
+impl Units {
+    pub fn is_database(&self, path: &RelPath) -> bool {
+        !self.databases.is_empty() && self.databases.contains(&database::main_file(path))
+    }
+
+    /// Members of databases of which nothing is to change.
+    pub fn untouched_databases(&self, items: &BTreeMap<RelPath, Item>) -> HashSet<RelPath> {
+        let stays = |path: RelPath| {
+            items.get(&path).is_none_or(|item| item.verdict == Verdict::AlreadyUndone)
+        };
+        self.databases
+            .iter()
+            .filter(|main| database::members(main).all(stays))
+            .flat_map(database::members)
+            .collect()
+    }
+
+    pub fn is_in_removed_repository(&self, path: &RelPath) -> bool {
+        self.removed_repositories.iter().any(|repository| path.starts_with(repository))
+    }
+
+    /// The path that stands for the unit of `path`.
+    fn unit_of(&self, path: &RelPath) -> Option<RelPath> {
+        let removed =
+            self.removed_repositories.iter().find(|repository| path.starts_with(repository));
+        let refs =
+            || git::locate(path).filter(|place| !matches!(place.role, Role::Object | Role::Other));
+        removed
+            .cloned()
+            .or_else(|| refs().map(|place| place.git_dir))
+            .or_else(|| self.is_database(path).then(|| database::main_file(path)))
+    }
+
+    /// Holds back every unit that has a conflict. Returns whether that changed the plan.
+    pub fn bind(&self, items: &mut BTreeMap<RelPath, Item>) -> bool {
+        let mut blocked = HashMap::new();
+        for (path, _) in items.iter().filter(|(_, item)| item.conflict().is_some()) {
+            if let Some(unit) = self.unit_of(path) {
+                blocked.entry(unit).or_insert(path.clone());
+            }
+        }
+        let mut changed = false;
+        for (path, item) in
+            items.iter_mut().filter(|(_, item)| !blocked.is_empty() && item.target().is_some())
+        {
+            let Some(blocker) = self.unit_of(path).and_then(|unit| blocked.get(&unit)) else {
+                continue;
+            };
+            item.verdict = match git::locate(path).map(|place| place.role) {
+                Some(Role::Index | Role::Bookkeeping) => Verdict::Leave(Left::GitBookkeeping),
+                Some(Role::Object) => Verdict::Leave(Left::GitObject),
+                _ => Verdict::Conflict(Conflict::BoundTo(blocker.clone())),
+            };
+            changed = true;
+        }
+        changed
+    }
+}
