@@ -16,7 +16,7 @@ pub mod store;
 pub mod undo;
 
 pub use baseline::Baseline;
-pub use live::read_path;
+pub use live::{read_path, read_start};
 pub use node::{Change, Meta, Node, Omission, by_path};
 pub use snapshot::Snapshot;
 pub use store::{Batch, Store, StoreError};

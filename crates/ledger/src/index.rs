@@ -66,8 +66,6 @@ pub struct Page {
     /// Newest first.
     pub entries: Vec<Entry>,
     pub total: u64,
-    /// The lowest id of all that match.
-    pub first: Option<ReceiptId>,
 }
 
 pub struct Index<'l> {
@@ -137,6 +135,21 @@ impl<'l> Index<'l> {
         Ok(self.page(&Filter { id: Some(id), ..Filter::default() }, 1)?.entries.pop())
     }
 
+    /// The session with this id, or else those whose ids start so, each with its first receipt.
+    pub fn sessions_like(&self, prefix: &str) -> Result<Vec<(String, ReceiptId)>, LedgerError> {
+        let mut statement = self.db.prepare(
+            "SELECT session, min(id) FROM receipts WHERE session >= ?1 AND session < ?1 || char(1114111)
+             GROUP BY session ORDER BY session LIMIT 10",
+        )?;
+        let rows =
+            statement.query_map([prefix], |row| Ok((row.get(0)?, ReceiptId(row.get(1)?))))?;
+        let mut sessions: Vec<(String, _)> = rows.collect::<Result<_, _>>()?;
+        if sessions.first().is_some_and(|(session, _)| session == prefix) {
+            sessions.truncate(1);
+        }
+        Ok(sessions)
+    }
+
     /// The newest `limit` receipts that match.
     pub fn page(&mut self, filter: &Filter, limit: u64) -> Result<Page, LedgerError> {
         self.query(filter, limit).or_else(|_| {
@@ -151,10 +164,10 @@ impl<'l> Index<'l> {
 
     fn query(&self, filter: &Filter, limit: u64) -> Result<Page, LedgerError> {
         let (condition, values) = filter.to_sql();
-        let (total, first): (u64, Option<u64>) = self.db.query_row(
-            &format!("SELECT count(*), min(id) FROM receipts WHERE {condition}"),
+        let total: u64 = self.db.query_row(
+            &format!("SELECT count(*) FROM receipts WHERE {condition}"),
             params_from_iter(&values),
-            |row| row.try_into(),
+            |row| row.get(0),
         )?;
         let mut statement = self.db.prepare(&format!(
             "SELECT id, offset, length, undone_by, extent, pruned FROM receipts
@@ -176,7 +189,7 @@ impl<'l> Index<'l> {
             let undone = by.map(ReceiptId).zip(extent.and_then(|at| EXTENTS.get(at).copied()));
             entries.push(Entry { receipt, authentic, standing: Standing { undone, pruned } });
         }
-        Ok(Page { entries, total, first: first.map(ReceiptId) })
+        Ok(Page { entries, total })
     }
 }
 

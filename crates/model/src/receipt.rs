@@ -215,6 +215,8 @@ pub struct Submitted {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Blob>,
     pub reversible: bool,
+    /// The texts are short enough for their diff to be shown.
+    pub has_diff: bool,
 }
 
 /// What an undo or a redo took back. For any receipt, the newest mention decides its state.

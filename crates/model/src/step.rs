@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AbsPath, Blob};
+use crate::{AbsPath, Blob, RelPath};
 
 /// The part of a step that stands in its receipt. The long lists are in the content store.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Step {
     /// The first few changes, which outlast a prune.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<FileChange>,
+    /// Protected files that the sandbox put back when the step ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repaired: Vec<RelPath>,
     /// Git rewrote the file times in its index, and nothing else changed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_index_refresh: bool,
@@ -29,6 +32,24 @@ pub struct Step {
     /// Absent when the step was not confined by Glassbox.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Enforcement>,
+}
+
+impl Step {
+    /// A step that changed nothing, and of which nothing was captured.
+    pub fn empty(workspace: &AbsPath) -> Self {
+        Self {
+            workspace: workspace.clone(),
+            start: None,
+            changes: None,
+            details: None,
+            counts: Counts::default(),
+            files: Vec::new(),
+            repaired: Vec::new(),
+            only_index_refresh: false,
+            unfinished: false,
+            sandbox: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +108,7 @@ pub struct Details {
     pub connections: Option<Vec<Connection>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Uncovered {
     pub path: String,
     pub reason: String,

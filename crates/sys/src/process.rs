@@ -35,6 +35,11 @@ pub fn incarnation(pid: u32) -> Option<String> {
     Some(format!("{}/{started}", boot.trim()))
 }
 
+/// Process ids mean the same only to processes for which this is equal.
+pub fn id_namespace() -> String {
+    fs::read_link("/proc/self/ns/pid").unwrap_or_default().to_string_lossy().into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -42,6 +42,10 @@ impl StatCache {
         }
     }
 
+    pub fn forget(&mut self) {
+        self.known.clear();
+    }
+
     pub fn save(&self, file: &Path) -> io::Result<()> {
         if !self.changed {
             return Ok(());

@@ -1,0 +1,164 @@
+//! The JSON objects of the receipts API. Keys may be added to them, and never changed or removed.
+
+use glassbox_history::patch::Patch;
+use glassbox_ledger::{Entry, Page, Verification};
+use glassbox_model::{Receipt, ReceiptId};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::inspect::has_changes;
+use crate::{Diff, Glassbox, Inspection, Pruned, Undone};
+
+pub fn time(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string()
+}
+
+fn with(mut object: Value, more: Value) -> Value {
+    if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
+        object.extend(more);
+    }
+    object
+}
+
+fn common(receipt: &Receipt) -> Value {
+    let body = &receipt.body;
+    json!({
+        "id": receipt.id,
+        "created_at": time(receipt.created_at),
+        "agent": body.agent,
+        "action": body.action,
+        "target": body.target,
+        "summary": body.summary,
+        "metadata": body.metadata.0,
+        "before_sha256": body.before_sha256,
+        "after_sha256": body.after_sha256,
+        "risk": body.risk,
+        "risk_reason": body.risk_reason,
+        "reversible": body.is_reversible(),
+        "previous_hash": receipt.previous_hash,
+        "receipt_hash": receipt.hash,
+    })
+}
+
+/// The reply to a submission.
+pub fn created(receipt: &Receipt) -> Value {
+    let texts = receipt.body.submitted;
+    let snapshot =
+        texts.filter(|texts| texts.reversible).and_then(|texts| texts.before.or(texts.after));
+    let mut object =
+        with(common(receipt), json!({"snapshot_sha256": snapshot.map(|blob| blob.id)}));
+    if let Some(blob) =
+        texts.filter(|texts| texts.has_diff).and_then(|texts| texts.after.or(texts.before))
+    {
+        object["diff_sha256"] = json!(blob.id);
+    }
+    object
+}
+
+pub fn event(entry: &Entry) -> Value {
+    let standing = json!({
+        "reversible": entry.is_reversible(),
+        "rolled_back_by": entry.standing.wholly_undone_by(),
+        "snapshot_pruned": entry.standing.pruned,
+        "has_diff": has_changes(&entry.receipt) && !entry.standing.pruned,
+    });
+    with(common(&entry.receipt), standing)
+}
+
+pub fn events(page: &Page) -> Value {
+    let has_more = (page.entries.len() as u64) < page.total;
+    json!({
+        "events": page.entries.iter().map(event).collect::<Vec<_>>(),
+        "total": page.total,
+        "next_before_id": page.entries.last().filter(|_| has_more).map(|entry| entry.receipt.id),
+    })
+}
+
+/// An event with all that is known of it.
+pub fn inspected(entry: &Entry, inspection: &Inspection) -> Value {
+    let (body, details) = (&entry.receipt.body, &inspection.details);
+    let step = body.step.as_ref();
+    let more = json!({
+        "exit_code": body.exit_code,
+        "turn": body.turn.map(|turn| turn.id),
+        "files": inspection.files,
+        "refs": inspection.refs,
+        "uncovered": details.uncovered,
+        "denied": details.denied,
+        "routine_denials": details.denied.as_ref().map(|_| details.routine_denials),
+        "processes": details.processes,
+        "connections": details.connections,
+        "sandbox": step.and_then(|step| step.sandbox.as_ref()),
+        "repaired": step.iter().flat_map(|step| &step.repaired).map(ToString::to_string).collect::<Vec<_>>(),
+        "unfinished": step.is_some_and(|step| step.unfinished),
+        "findings": entry.receipt.findings,
+        "gaps": body.gaps.iter().chain(&inspection.incomplete).collect::<Vec<_>>(),
+        "text": inspection.text,
+        "authentic": entry.authentic,
+    });
+    with(event(entry), more)
+}
+
+pub fn patch(patch: &Patch) -> Value {
+    json!({
+        "available": true,
+        "diff": glassbox_model::text::from_bytes(&patch.text),
+        "lines_added": patch.lines_added,
+        "lines_removed": patch.lines_removed,
+    })
+}
+
+pub fn diff(glassbox: &Glassbox, entry: &Entry) -> Value {
+    let style = Diff { for_git: false, redacted: true };
+    let unavailable = |reason: String| json!({"available": false, "reason": reason});
+    let body = match has_changes(&entry.receipt)
+        .then(|| glassbox.diff(std::slice::from_ref(entry), &[], style))
+    {
+        Some(Ok(made)) => patch(&made),
+        Some(Err(error)) => unavailable(error.to_string()),
+        None if entry.receipt.body.submitted.is_some() => {
+            unavailable("its texts are too long to compare".into())
+        }
+        None => unavailable("no change to a file was saved with it".into()),
+    };
+    with(json!({"event_id": entry.receipt.id}), body)
+}
+
+pub fn verification(verification: &Verification) -> Value {
+    json!({
+        "valid": verification.broken.is_none(),
+        "event_count": verification.event_count,
+        "broken_at": verification.broken.map(|broken| broken.at),
+    })
+}
+
+pub fn head(head: Option<&Receipt>) -> Value {
+    json!({
+        "event_count": head.map_or(0, |receipt| receipt.id.0),
+        "head_id": head.map(|receipt| receipt.id),
+        "head_hash": head.map(|receipt| receipt.hash),
+        "head_created_at": head.map(|receipt| time(receipt.created_at)),
+    })
+}
+
+pub fn rolled_back(id: ReceiptId, undone: &Undone) -> Value {
+    let mut object = json!({
+        "status": "rolled_back",
+        "event_id": id,
+        "rollback_receipt_id": undone.receipt.id,
+        "displaced_path": undone.displaced.as_ref().map(|path| path.to_string_lossy()),
+    });
+    if let Some(path) = &undone.recreated {
+        object["restored_path"] = path.to_string_lossy().into();
+    }
+    object
+}
+
+pub fn pruned(pruned: &Pruned) -> Value {
+    json!({
+        "pruned": pruned.subjects.len(),
+        "bytes_freed": pruned.bytes_freed,
+        "receipt_ids": pruned.receipts,
+        "pruned_event_ids": pruned.subjects,
+    })
+}

@@ -1,0 +1,89 @@
+//! Steps and turns, and the operations that join the ledger and the history.
+
+pub mod api;
+mod blame;
+mod error;
+mod event;
+mod inspect;
+mod project;
+mod prune;
+mod report;
+mod restore;
+mod select;
+mod sequence;
+mod status;
+mod steps;
+mod submit;
+mod turns;
+mod undo;
+
+use std::time::{Duration, Instant};
+
+use glassbox_history::Store;
+use glassbox_ledger::Ledger;
+use glassbox_model::{DataDir, Draft, Receipt, Risk, action};
+
+pub use blame::{BlamedLine, Origin};
+pub use error::Error;
+pub use event::{Call, Effect, Event, EventKind, Outcome};
+pub use inspect::{Diff, Inspection};
+pub use project::Project;
+pub use prune::{Pruned, Retention};
+pub use report::Report;
+pub use select::{Selected, Selection};
+pub use status::{Coverage, RunningStep};
+pub use steps::{Ending, Opening};
+pub use submit::{Submission, parse_metadata};
+pub use undo::{Undo, UndoRequest, Undone};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// How a library that never prints gets word to a person.
+pub trait Listener: Sync {
+    fn warn(&self, message: &str);
+    fn progress(&self, task: &'static str, done: u64, total: u64);
+}
+
+/// One data folder, ready to be recorded in and read from.
+pub struct Glassbox<'g> {
+    data: DataDir,
+    ledger: Ledger,
+    listener: &'g dyn Listener,
+}
+
+impl<'g> Glassbox<'g> {
+    pub fn new(data: DataDir, listener: &'g dyn Listener) -> Self {
+        Self { ledger: Ledger::new(&data), data, listener }
+    }
+
+    pub fn data(&self) -> &DataDir {
+        &self.data
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Records that something could not be recorded.
+    pub fn record_gap(&self, source: &str, what: &str) -> Result<Receipt> {
+        let summary = glassbox_model::text::clip(&glassbox_triage::redact(what), 400).into_owned();
+        let mut draft = Draft::own(
+            action::LEDGER_GAP,
+            source,
+            summary.clone(),
+            Risk::Medium,
+            "something went unrecorded",
+        );
+        draft.body.gaps.push(summary);
+        Ok(self.ledger.append(draft)?)
+    }
+
+    fn store(&self) -> Result<Store> {
+        Ok(Store::open(&self.data, patiently())?)
+    }
+}
+
+/// How long a person's own command waits for another process.
+fn patiently() -> Instant {
+    Instant::now() + Duration::from_secs(120)
+}

@@ -1,0 +1,265 @@
+//! Removing saved content. The signed receipt that names it is written before anything is deleted.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use glassbox_history::store::{Census, Marks, usage};
+use glassbox_history::undo::{Journal, collect_displaced};
+use glassbox_history::{Store, StoreError};
+use glassbox_model::{AbsPath, Blob, Draft, Receipt, ReceiptId, ReceiptLink, Risk, action, text};
+use glassbox_settings::key;
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::sequence::{Home, Sequence, State};
+use crate::{Error, Glassbox, Project, Result, patiently};
+
+const SUBJECTS_IN_A_RECEIPT: usize = 2000;
+/// How long a step waits for its turn to prune. If it gets none, the next step tries.
+const BUDGET_WAIT: Duration = Duration::from_secs(5);
+
+/// Content is pruned only when every rule that is given allows it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Retention {
+    pub keep_last: Option<usize>,
+    pub older_than: Option<Timestamp>,
+}
+
+#[derive(Debug, Default)]
+pub struct Pruned {
+    /// The receipts that lost their content, oldest first.
+    pub subjects: Vec<ReceiptId>,
+    pub bytes_freed: u64,
+    /// The `snapshot.prune` receipts that say so.
+    pub receipts: Vec<ReceiptId>,
+}
+
+/// A receipt that keeps something in the store.
+struct Holder {
+    link: ReceiptLink,
+    time: Timestamp,
+    /// It holds a change or a text, and not only the capture from before a step that changed nothing.
+    counts: bool,
+    workspace: Option<AbsPath>,
+    start: Option<Blob>,
+    changes: Option<Blob>,
+    plain: Vec<Blob>,
+}
+
+impl Holder {
+    fn of(receipt: &Receipt) -> Self {
+        let (body, step) = (&receipt.body, receipt.body.step.as_ref());
+        let texts =
+            body.submitted.iter().flat_map(|texts| [texts.before, texts.after]).chain([body.text]);
+        let mut plain: Vec<_> = texts.flatten().collect();
+        let changes = step.and_then(|step| step.changes);
+        let counts = changes.is_some() || !plain.is_empty();
+        plain.extend(step.and_then(|step| step.details));
+        let (workspace, start) =
+            (step.map(|step| step.workspace.clone()), step.and_then(|step| step.start));
+        Self {
+            link: receipt.link(),
+            time: receipt.created_at,
+            counts,
+            workspace,
+            start,
+            changes,
+            plain,
+        }
+    }
+}
+
+/// Everything that decides what stays, gathered while no one else can use the store.
+struct Inventory<'i> {
+    store: &'i Store,
+    census: Census,
+    /// Newest first.
+    holders: Vec<Holder>,
+    states: Vec<State>,
+    /// A workspace whose latest capture stays, even if none of its receipts keeps content.
+    in_use: Option<&'i AbsPath>,
+}
+
+impl Glassbox<'_> {
+    pub fn prune(&self, retention: Retention) -> Result<Pruned> {
+        self.prune_with(patiently(), None, |inventory| {
+            let mut newer = 0;
+            let stays = inventory.holders.iter().map(|holder| {
+                let is_recent = retention.keep_last.is_some_and(|last| newer < last);
+                newer += usize::from(holder.counts);
+                is_recent || retention.older_than.is_some_and(|limit| holder.time >= limit)
+            });
+            Ok(stays.collect())
+        })
+    }
+
+    /// Prunes the oldest content if the store has outgrown its budget, and says so.
+    pub(crate) fn keep_to_budget(&self, project: &Project) {
+        let budget = project.store_budget;
+        if usage(&self.data) <= budget {
+            return;
+        }
+        let why =
+            format!("the store outgrew {} ({})", key::MAX_STORE_SIZE.name, text::size(budget));
+        let in_use = Some(project.workspace.root());
+        match self
+            .prune_with(Instant::now() + BUDGET_WAIT, in_use, |inventory| inventory.fit(budget))
+        {
+            Ok(Pruned { subjects, .. }) => {
+                if let Some(newest) = subjects.last() {
+                    let count = text::count(subjects.len(), "receipt");
+                    self.listener.warn(&format!(
+                        "{why}: pruned {count}, so steps up to {newest} can no longer be undone"
+                    ));
+                }
+            }
+            Err(error) => self.listener.warn(&format!("{why} and could not be pruned: {error}")),
+        }
+    }
+
+    /// `choose` says for each holder whether its content stays.
+    fn prune_with(
+        &self,
+        deadline: Instant,
+        in_use: Option<&AbsPath>,
+        choose: impl FnOnce(&Inventory) -> Result<Vec<bool>>,
+    ) -> Result<Pruned> {
+        let store = Store::open_alone(&self.data, deadline)?;
+        if let Some(broken) = self.ledger.verify(None)?.broken {
+            return Err(Error::Broken(broken));
+        }
+        let inventory = self.take_inventory(&store, in_use)?;
+        let stays = choose(&inventory)?;
+        let with_fate = |fate| {
+            inventory
+                .holders
+                .iter()
+                .zip(&stays)
+                .filter(move |(_, stays)| **stays == fate)
+                .map(|(holder, _)| holder)
+        };
+        let (mut marks, mut workspaces) = inventory.mark_essentials()?;
+        with_fate(true)
+            .try_for_each(|holder| inventory.mark(&mut marks, &mut workspaces, holder))?;
+
+        let going: Vec<_> = with_fate(false).rev().map(|holder| holder.link).collect();
+        let receipts = going
+            .chunks(SUBJECTS_IN_A_RECEIPT)
+            .map(|links| Ok(self.ledger.append(receipt(links))?.id));
+        let receipts = receipts.collect::<Result<_>>()?;
+        for state in inventory.states.iter().filter(|state| state.snapshot.is_some()) {
+            if let Some(workspace) =
+                state.workspace.as_ref().filter(|workspace| !workspaces.contains(workspace))
+            {
+                let mut sequence = Sequence::open(self, &store, workspace, deadline)?;
+                sequence.state.snapshot = None;
+                sequence.commit()?;
+            }
+        }
+        let bytes_freed = marks.sweep()?;
+        collect_displaced(&self.data, &store, Duration::ZERO);
+        Ok(Pruned { subjects: going.iter().map(|link| link.id).collect(), bytes_freed, receipts })
+    }
+
+    fn take_inventory<'i>(
+        &self,
+        store: &'i Store,
+        in_use: Option<&'i AbsPath>,
+    ) -> Result<Inventory<'i>> {
+        let mut states = Vec::new();
+        for home in Home::all(&self.data)? {
+            let interrupted = Journal::load(&self.data, store, &home.name)?
+                .map(|journal| journal.workspace().clone());
+            if let Some(workspace) = home.read()?.0.workspace.or(interrupted) {
+                // Opening it brings any receipt that is still owed into the ledger.
+                states.push(Sequence::open(self, store, &workspace, patiently())?.state);
+            }
+        }
+        let mut holders = Vec::new();
+        self.visit_backward(|entry| {
+            if entry.receipt.body.holds_content() && !entry.standing.pruned {
+                holders.push(Holder::of(&entry.receipt));
+            }
+            ControlFlow::<()>::Continue(())
+        })?;
+        Ok(Inventory { store, census: store.census()?, holders, states, in_use })
+    }
+}
+
+impl Inventory<'_> {
+    /// Marks what open steps need. Also returns the workspaces whose latest capture is marked.
+    fn mark_essentials(&self) -> Result<(Marks<'_>, HashSet<AbsPath>), StoreError> {
+        let (mut marks, mut workspaces) = (self.store.marks(&self.census), HashSet::new());
+        for state in self
+            .states
+            .iter()
+            .filter(|state| !state.open.is_empty() || state.workspace.as_ref() == self.in_use)
+        {
+            workspaces.extend(state.workspace.clone());
+            state.snapshot.map_or(Ok(()), |snapshot| marks.keep_snapshot(snapshot))?;
+            state.watched.iter().try_for_each(|(_, node)| marks.keep_node(node))?;
+            for step in &state.open {
+                keep(&mut marks, step.start, step.changes, step.details.as_slice())?;
+            }
+        }
+        Ok((marks, workspaces))
+    }
+
+    fn mark(
+        &self,
+        marks: &mut Marks,
+        workspaces: &mut HashSet<AbsPath>,
+        holder: &Holder,
+    ) -> Result<(), StoreError> {
+        if let Some(workspace) = &holder.workspace
+            && workspaces.insert(workspace.clone())
+        {
+            let state =
+                self.states.iter().find(|state| state.workspace.as_ref() == Some(workspace));
+            keep(marks, state.and_then(|state| state.snapshot), None, &[])?;
+        }
+        keep(marks, holder.start, holder.changes, &holder.plain)
+    }
+
+    /// Keeps the newest holders that fit, with room to spare so that the next step need not prune.
+    fn fit(&self, budget: u64) -> Result<Vec<bool>> {
+        let (mut marks, mut workspaces) = self.mark_essentials()?;
+        let (mut stays, mut limit) = (vec![false; self.holders.len()], budget);
+        for (holder, stays) in self.holders.iter().zip(&mut stays) {
+            self.mark(&mut marks, &mut workspaces, holder)?;
+            if marks.bytes() > limit {
+                break;
+            }
+            *stays = true;
+            if holder.counts {
+                limit = budget / 5 * 4;
+            }
+        }
+        Ok(stays)
+    }
+}
+
+fn keep(
+    marks: &mut Marks,
+    start: Option<Blob>,
+    changes: Option<Blob>,
+    plain: &[Blob],
+) -> Result<(), StoreError> {
+    start.map_or(Ok(()), |start| marks.keep_snapshot(start))?;
+    changes.map_or(Ok(()), |changes| marks.keep_changes(changes))?;
+    plain.iter().try_for_each(|blob| marks.keep(*blob))
+}
+
+fn receipt(subjects: &[ReceiptLink]) -> Draft {
+    let count = text::count(subjects.len(), "receipt");
+    let summary = format!("Removed the saved content of {count}");
+    let mut draft =
+        Draft::own(action::PRUNE, &count, summary, Risk::Medium, "gives up the means to undo");
+    draft
+        .body
+        .metadata
+        .set("pruned_event_ids", json!(subjects.iter().map(|link| link.id).collect::<Vec<_>>()));
+    draft.body.pruned = subjects.to_vec();
+    draft
+}

@@ -1,0 +1,77 @@
+//! Writing a workspace, as it was before a selection, into a new folder.
+
+use std::path::Path;
+
+use glassbox_history::restore::{self, Restored};
+use glassbox_history::{Meta, Node, Snapshot, by_path};
+use glassbox_model::{IoContext, RelPath};
+use glassbox_sys::dir::Dir;
+
+use crate::inspect::changes_of;
+use crate::{Error, Glassbox, Result, Selected};
+
+impl Glassbox<'_> {
+    /// It never looks at the workspace, which may be gone.
+    pub fn restore(
+        &self,
+        selected: &Selected,
+        paths: &[RelPath],
+        destination: &Path,
+    ) -> Result<Restored> {
+        let store = self.store()?;
+        let entries: Vec<_> =
+            selected.entries.iter().filter(|entry| entry.receipt.body.step.is_some()).collect();
+        let first = entries.first().ok_or(Error::EmptySelection("was captured"))?;
+        if let Some(pruned) = entries.iter().find(|entry| entry.standing.pruned) {
+            return Err(Error::Pruned(pruned.receipt.id));
+        }
+        let start = entries.iter().find_map(|entry| entry.receipt.body.step.as_ref()?.start);
+        let start = start.map(|start| Snapshot::load(&store, start)).transpose();
+        let start = start.map_err(|cause| Error::ContentLost { id: first.receipt.id, cause })?;
+        if start.is_none() {
+            self.listener.warn("the whole workspace had not been captured yet, so only the files that were edited come back");
+        }
+        let mut snapshot = start.unwrap_or_default();
+
+        // An edit tool captures the paths that it names even where the snapshot does not reach.
+        let changes = entries
+            .iter()
+            .map(|entry| changes_of(&store, &entry.receipt))
+            .collect::<Result<Vec<_>>>()?;
+        for change in
+            by_path(changes.concat()).into_values().filter_map(|run| run.into_iter().next())
+        {
+            for folder in change.path.ancestors().filter(|_| !change.before.is_absent()) {
+                if !snapshot.get(&folder).is_dir() {
+                    snapshot.set(&folder, Node::Dir { meta: Meta::plain(0o755) });
+                }
+            }
+            snapshot.set(&change.path, change.before);
+        }
+
+        if let Some(missing) =
+            paths.iter().find(|path| !path.is_root() && snapshot.listed(path).is_none())
+        {
+            return Err(Error::NotCaptured(missing.clone()));
+        }
+        let is_wanted = |path: &RelPath| {
+            paths.is_empty() || paths.iter().any(|p| path.starts_with(p) || p.starts_with(path))
+        };
+        let wanted: Vec<_> = snapshot.entries().filter(|(path, _)| is_wanted(path)).collect();
+        let root = vacant(destination)?;
+        let restored = restore::write(&store, &root, &wanted, &|done, total| {
+            self.listener.progress("Restoring", done, total)
+        });
+        root.sync_filesystem().at("sync", destination)?;
+        Ok(restored)
+    }
+}
+
+fn vacant(destination: &Path) -> Result<Dir> {
+    if destination.symlink_metadata().is_err() {
+        std::fs::create_dir_all(destination).at("create", destination)?;
+    }
+    let empty =
+        Dir::open(destination).ok().filter(|dir| dir.names().is_ok_and(|names| names.is_empty()));
+    empty.ok_or(Error::Occupied(destination.into()))
+}

@@ -1,0 +1,206 @@
+//! Finding the receipts that a selection means. They are read and authenticated from the ledger;
+//! the index is only asked how far back a session goes.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use glassbox_ledger::{Entry, Index, Line, Standings};
+use glassbox_model::{AbsPath, Body, Extent, ReceiptId, Workspace, action};
+
+use crate::sequence::Home;
+use crate::{Error, Glassbox, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// The workspace's newest step that changed files and is not undone.
+    Newest,
+    /// The workspace's newest undo that has not been redone.
+    NewestUndo,
+    Receipt(ReceiptId),
+    /// The turn that this receipt began or belongs to, or else the newest step's.
+    Turn(Option<ReceiptId>),
+    Session(Option<String>),
+    /// This receipt, and the workspace's steps after it.
+    Since(ReceiptId),
+}
+
+pub struct Selected {
+    /// Oldest first, and authentic.
+    pub entries: Vec<Entry>,
+    /// Where they were captured. A submitted receipt has no such place.
+    pub workspace: Option<AbsPath>,
+}
+
+fn workspace_of(body: &Body) -> Option<&AbsPath> {
+    body.step.as_ref().map(|step| &step.workspace)
+}
+
+/// Not a change from outside, and not an undo.
+fn is_agents_step(body: &Body) -> bool {
+    body.step.is_some() && body.reversal.is_none() && body.action != action::WORKSPACE_CHANGE
+}
+
+fn is_in_force(entry: &Entry) -> bool {
+    entry.standing.undone.is_none_or(|(_, extent)| extent == Extent::SomePaths)
+}
+
+impl Glassbox<'_> {
+    /// The workspace that a person in `folder` means: the nearest that has been recorded, even if
+    /// the `.git` that marked it has been deleted since.
+    pub fn known_workspace_around(&self, folder: &std::path::Path) -> Option<Workspace> {
+        let is_known = |workspace: &Workspace| Home::of(&self.data, workspace.root()).exists();
+        let above = folder.ancestors().filter_map(|folder| Workspace::at(folder).ok());
+        Workspace::around(folder).ok().into_iter().chain(above).find(is_known)
+    }
+
+    /// Shows `visit` each readable receipt, newest first, until it breaks.
+    pub(crate) fn visit_backward<T>(
+        &self,
+        mut visit: impl FnMut(Entry) -> ControlFlow<T>,
+    ) -> Result<Option<T>> {
+        let mut standings = Standings::default();
+        for line in self.ledger.newest_first()? {
+            let entry = match line? {
+                Line::Authentic(receipt) => {
+                    Entry { standing: standings.visit(&receipt), receipt, authentic: true }
+                }
+                Line::Tampered(receipt) => {
+                    Entry { standing: Default::default(), receipt, authentic: false }
+                }
+                Line::Unreadable => continue,
+            };
+            if let Break(found) = visit(entry) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn select(&self, selection: &Selection, here: Option<&Workspace>) -> Result<Selected> {
+        let here = here.map(Workspace::root);
+        let entries = match selection {
+            Selection::Newest => vec![self.newest_step(here)?],
+            Selection::NewestUndo => {
+                let is_undo =
+                    |entry: &Entry| entry.receipt.body.reversal.as_ref().is_some_and(|r| !r.redo);
+                let here = here.ok_or(Error::NoWorkspace)?;
+                vec![self.newest(here, is_undo)?.ok_or(Error::NothingToRedo(here.clone()))?]
+            }
+            Selection::Receipt(id) => vec![self.authentic(*id)?],
+            Selection::Turn(id) => {
+                let anchor =
+                    id.map_or_else(|| self.newest_step(here), |id| self.authentic(id))?.receipt;
+                let own = (anchor.body.action == action::PROMPT).then_some(anchor.id);
+                let turn = own
+                    .or(anchor.body.turn.map(|turn| turn.id))
+                    .ok_or(Error::NotPartOf(anchor.id, "turn"))?;
+                self.steps_since(turn, |body| body.turn.is_some_and(|its| its.id == turn))?
+            }
+            Selection::Session(name) => {
+                let (session, first) = self.session(name.as_deref(), here)?;
+                self.steps_since(first, |body| body.session() == Some(&session))?
+            }
+            Selection::Since(id) => {
+                let anchor = self.authentic(*id)?.receipt.body;
+                let workspace = workspace_of(&anchor).or(here).ok_or(Error::NoWorkspace)?;
+                self.steps_since(*id, |body| workspace_of(body) == Some(workspace))?
+            }
+        };
+        in_one_workspace(entries, here)
+    }
+
+    pub(crate) fn authentic(&self, id: ReceiptId) -> Result<Entry> {
+        let mut is_tampered = false;
+        let found = self.visit_backward(|entry| {
+            is_tampered |= !entry.authentic && entry.receipt.id == id;
+            if entry.authentic && entry.receipt.id <= id { Break(entry) } else { Continue(()) }
+        })?;
+        let missing = || match self.ledger.verify(None).map(|verification| verification.broken) {
+            _ if is_tampered => Error::Tampered(id),
+            Ok(Some(broken)) if broken.at <= id => Error::Broken(broken),
+            _ => Error::NoSuchReceipt(id),
+        };
+        found.filter(|entry| entry.receipt.id == id).ok_or_else(missing)
+    }
+
+    fn newest_step(&self, here: Option<&AbsPath>) -> Result<Entry> {
+        let here = here.ok_or(Error::NoWorkspace)?;
+        let changed_files = |entry: &Entry| {
+            let body = &entry.receipt.body;
+            is_agents_step(body)
+                && body
+                    .step
+                    .as_ref()
+                    .is_some_and(|step| step.changes.is_some() && !step.only_index_refresh)
+        };
+        self.newest(here, changed_files)?.ok_or(Error::NothingToUndo(here.clone()))
+    }
+
+    /// Damage on the way back is an error: the damaged receipt may be the one that is meant.
+    fn newest(&self, here: &AbsPath, is_wanted: impl Fn(&Entry) -> bool) -> Result<Option<Entry>> {
+        let mut expected = None;
+        let found = self.visit_backward(|entry| {
+            let id = entry.receipt.id;
+            let is_here = workspace_of(&entry.receipt.body) == Some(here);
+            match expected.replace(ReceiptId(id.0.saturating_sub(1))) {
+                _ if !entry.authentic => Break(Err(Error::Tampered(id))),
+                Some(expected) if expected != id => Break(Err(Error::Tampered(expected))),
+                _ if is_here && is_in_force(&entry) && is_wanted(&entry) => Break(Ok(entry)),
+                _ => Continue(()),
+            }
+        })?;
+        found.transpose()
+    }
+
+    /// The session's full id, and its first receipt.
+    pub fn session(
+        &self,
+        name: Option<&str>,
+        here: Option<&AbsPath>,
+    ) -> Result<(String, ReceiptId)> {
+        let name = match name {
+            Some(name) => name.to_owned(),
+            None => {
+                let newest = self.newest_step(here)?.receipt;
+                newest.body.session().ok_or(Error::NotPartOf(newest.id, "session"))?.to_owned()
+            }
+        };
+        let mut sessions = Index::open(&self.ledger)?.sessions_like(&name)?;
+        if sessions.len() > 1 {
+            return Err(Error::AmbiguousSession(
+                name,
+                sessions.into_iter().map(|(id, _)| id).collect(),
+            ));
+        }
+        sessions.pop().ok_or(Error::NoSuchSession(name))
+    }
+
+    fn steps_since(&self, first: ReceiptId, belongs: impl Fn(&Body) -> bool) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        let stopped = self.visit_backward(|entry| {
+            let is_selected = is_agents_step(&entry.receipt.body) && belongs(&entry.receipt.body);
+            match entry.authentic {
+                true if entry.receipt.id < first => return Break(Ok(())),
+                false if is_selected => return Break(Err(Error::Tampered(entry.receipt.id))),
+                _ => entries.extend(is_selected.then_some(entry)),
+            }
+            Continue(())
+        })?;
+        stopped.transpose()?;
+        entries.reverse();
+        Ok(entries)
+    }
+}
+
+fn in_one_workspace(mut entries: Vec<Entry>, here: Option<&AbsPath>) -> Result<Selected> {
+    let place = |entry: &Entry| workspace_of(&entry.receipt.body).cloned();
+    let first = entries.first().map(place).ok_or(Error::EmptySelection("was captured"))?;
+    if entries.iter().all(|entry| place(entry) == first) {
+        return Ok(Selected { entries, workspace: first });
+    }
+    entries.retain(|entry| place(entry).as_ref() == here);
+    if entries.is_empty() {
+        Err(Error::SeveralWorkspaces)
+    } else {
+        Ok(Selected { entries, workspace: here.cloned() })
+    }
+}

@@ -1,0 +1,199 @@
+//! Adding a capture to the sequence, and finding an owner for each change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::time::Instant;
+
+use glassbox_history::capture::{Capture, StatCache};
+use glassbox_history::{Baseline, Batch, Change, Node, Omission, Snapshot, by_path};
+use glassbox_model::{
+    Attribution, Body, Details, Draft, IoContext, RelPath, Risk, Uncovered, action, text,
+};
+use glassbox_sys::dir::Dir;
+
+use super::{Sequence, summary};
+use crate::{Project, Result};
+
+/// The agent name on changes that no step made.
+const OUTSIDE: &str = "outside";
+
+impl Sequence<'_> {
+    /// Captures the whole workspace.
+    pub fn scan(&mut self, project: &Project, deadline: Instant) -> Result<()> {
+        let mut baseline = self.take_baseline()?;
+        let cache_file = self.home.file("stat-cache");
+        let mut cache = StatCache::load(&cache_file, self.glassbox.data.keys());
+        if self.state.suspect {
+            cache.forget();
+        }
+        let batch =
+            if self.state.suspect { self.store.distrustful_batch() } else { self.store.batch() };
+        let (nothing, listener) = (Snapshot::default(), self.glassbox.listener);
+        let previous = baseline.snapshot.as_ref().unwrap_or(&nothing);
+        let snapshot = match Dir::open_resolved(&self.workspace) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Snapshot::default(),
+            root => Capture {
+                root: &root.at("open", &*self.workspace)?,
+                rules: &project.rules,
+                batch: &batch,
+            }
+            .everything(previous, &mut cache, deadline, &|done, total| {
+                listener.progress("Capturing", done, total)
+            })?,
+        };
+        self.announce_omissions(previous, &snapshot);
+        let uncovered = uncovered_in(previous).chain(uncovered_in(&snapshot)).collect();
+        let changes = baseline.advance(snapshot);
+        self.conclude(baseline, batch, changes, uncovered)?;
+        self.state.suspect = false;
+        // Without it the next capture is only slower.
+        let _ = cache.save(&cache_file);
+        Ok(())
+    }
+
+    /// Captures only `paths`. Returns those that could not be captured.
+    pub fn look_at(&mut self, project: &Project, paths: &[RelPath]) -> Result<Vec<Uncovered>> {
+        let mut baseline = self.take_baseline()?;
+        let root = Dir::open_resolved(&self.workspace).at("open", &*self.workspace)?;
+        let batch = self.store.distrustful_batch();
+        let changes = Capture { root: &root, rules: &project.rules, batch: &batch }
+            .paths(&mut baseline, paths)?;
+        let uncovered = paths.iter().filter_map(|path| match baseline.watched.get(path)? {
+            Node::Uncovered(why) => {
+                Some(Uncovered { path: path.to_string(), reason: why.to_string() })
+            }
+            _ => None,
+        });
+        let uncovered = uncovered.collect();
+        self.conclude(baseline, batch, changes, BTreeSet::new())?;
+        Ok(uncovered)
+    }
+
+    /// Moves the baseline past changes that have a receipt already.
+    pub fn absorb(&mut self, changes: &[Change]) -> Result<()> {
+        let mut baseline = self.take_baseline()?;
+        baseline.advance_paths(
+            changes.iter().map(|change| (change.path.clone(), change.after.clone())).collect(),
+            &[],
+        );
+        self.conclude(baseline, self.store.batch(), Vec::new(), BTreeSet::new())
+    }
+
+    /// The state changes only once all that it will refer to is in the store.
+    fn conclude(
+        &mut self,
+        baseline: Baseline,
+        batch: Batch,
+        changes: Vec<Change>,
+        uncovered: BTreeSet<Uncovered>,
+    ) -> Result<()> {
+        let mut open = self.state.open.clone();
+        let mut shares: BTreeMap<Option<usize>, Vec<Change>> = BTreeMap::new();
+        for mut change in changes {
+            let namer = open.iter().rposition(|step| step.names(&change.path));
+            if namer.is_some() {
+                change.attribution = Attribution::Exact;
+            }
+            let owner = namer.or_else(|| open.iter().rposition(|step| step.named.is_none()));
+            shares.entry(owner).or_default().push(change);
+        }
+        let outside = shares.remove(&None);
+        for (at, step) in open.iter_mut().enumerate() {
+            // If what it had gathered is lost, its receipt will say so.
+            if let Some((more, Ok(earlier))) = shares
+                .remove(&Some(at))
+                .map(|more| (more, summary::read_changes(self.store, step.changes)))
+            {
+                step.changes = Some(batch.put_value(&in_order(earlier.into_iter().chain(more)))?);
+            }
+            if step.named.is_none() && !uncovered.is_empty() {
+                let earlier =
+                    summary::read_details(self.store, step.details).unwrap_or_default().uncovered;
+                let all: BTreeSet<_> =
+                    earlier.into_iter().chain(uncovered.iter().cloned()).collect();
+                step.details = summary::put_details(
+                    &batch,
+                    &Details { uncovered: all.into_iter().collect(), ..Details::default() },
+                )?;
+            }
+        }
+        let snapshot =
+            baseline.snapshot.as_ref().map(|snapshot| snapshot.save(&batch)).transpose()?;
+        batch.commit()?;
+        let outside = outside
+            .map(|changes| self.outside_receipt(&in_order(changes), uncovered))
+            .transpose()?;
+        self.state.outbox.extend(outside.flatten());
+        (self.state.open, self.state.snapshot, self.baseline) = (open, snapshot, Some(baseline));
+        Ok(())
+    }
+
+    fn outside_receipt(
+        &self,
+        changes: &[Change],
+        uncovered: BTreeSet<Uncovered>,
+    ) -> Result<Option<Draft>> {
+        let (batch, details) = (
+            self.store.batch(),
+            Details { uncovered: uncovered.into_iter().collect(), ..Details::default() },
+        );
+        let mut step = summary::describe(self.store, &batch, &self.workspace, changes, &details)?;
+        // Editors and shell prompts refresh git's index all day long.
+        if step.only_index_refresh {
+            return Ok(None);
+        }
+        batch.commit()?;
+        step.start = self.state.snapshot;
+        let mut body = Body {
+            agent: OUTSIDE.into(),
+            action: action::WORKSPACE_CHANGE.into(),
+            target: summary::target_of(&step),
+            summary: format!(
+                "{} changed with no tool call running",
+                text::count(step.counts.changed(), "path")
+            ),
+            risk: Risk::Low,
+            risk_reason: "not made by a recorded step".into(),
+            step: Some(step),
+            ..Body::default()
+        };
+        body.metadata.set("workspace", glassbox_triage::redact(&self.workspace.to_string()));
+        Ok(Some(Draft::new("capture", body)))
+    }
+
+    /// Tells of paths that a person would expect to be covered, the first time that they are not.
+    fn announce_omissions(&self, previous: &Snapshot, snapshot: &Snapshot) {
+        use Omission::{Excluded, Ours, OutOfTime, Rebuildable, Special};
+        let is_news = |(path, why): &(&RelPath, Omission)| {
+            !matches!(why, Rebuildable | Excluded | Ours | Special)
+                && (*why == OutOfTime || previous.listed(path).is_none_or(Node::is_covered))
+        };
+        let news: Vec<_> = snapshot.omissions().filter(is_news).collect();
+        for (path, why) in news.iter().take(3) {
+            self.glassbox.listener.warn(&format!("undo does not cover {path}: {why}"));
+        }
+        if let Some(more) = news.len().checked_sub(3).filter(|more| *more > 0) {
+            self.glassbox.listener.warn(&format!("nor {more} more; `glassbox status` lists them"));
+        }
+    }
+}
+
+fn in_order(changes: impl IntoIterator<Item = Change>) -> Vec<Change> {
+    by_path(changes).into_values().flatten().collect()
+}
+
+pub fn uncovered_in(snapshot: &Snapshot) -> impl Iterator<Item = Uncovered> {
+    let is_linked = snapshot
+        .listed(&RelPath::ROOT.join(b".git"))
+        .is_some_and(|node| node.is_covered() && !node.is_dir());
+    let repository = is_linked.then(|| Uncovered {
+        path: ".git".into(),
+        reason:
+            "points to a repository outside the workspace, whose refs and index are not captured"
+                .into(),
+    });
+    let left_out = snapshot.omissions().filter(|(_, why)| *why != Omission::Ours);
+    left_out
+        .map(|(path, why)| Uncovered { path: path.to_string(), reason: why.to_string() })
+        .chain(repository)
+}

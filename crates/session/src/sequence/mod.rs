@@ -1,0 +1,148 @@
+//! A workspace's captures form one sequence, and each change between two of them has one owner.
+
+mod capture;
+mod open_step;
+mod state;
+pub mod summary;
+
+use std::time::Instant;
+
+use glassbox_history::{Baseline, Snapshot, Store};
+use glassbox_model::{AbsPath, Details, Draft, IoContext, Receipt};
+use glassbox_sys::lock::{Access, Lock};
+
+pub use capture::uncovered_in;
+pub use open_step::{OpenStep, Owner};
+pub use state::{Home, State};
+
+use crate::{Glassbox, Result};
+
+/// A workspace's state, locked. Nothing done to it lasts until [`Sequence::commit`].
+pub struct Sequence<'s> {
+    pub glassbox: &'s Glassbox<'s>,
+    pub store: &'s Store,
+    pub workspace: AbsPath,
+    pub home: Home,
+    pub state: State,
+    offset: u64,
+    baseline: Option<Baseline>,
+    _lock: Lock,
+}
+
+impl<'s> Sequence<'s> {
+    /// Takes the lock, and completes whatever its last holder left undone.
+    pub fn open(
+        glassbox: &'s Glassbox,
+        store: &'s Store,
+        workspace: &AbsPath,
+        deadline: Instant,
+    ) -> Result<Self> {
+        let home = Home::of(&glassbox.data, workspace);
+        home.create()?;
+        let _lock = Lock::acquire(&home.file("lock"), Access::Exclusive, deadline)
+            .at("lock", &**workspace)?;
+        let (mut state, offset) = home.read()?;
+        state.workspace = Some(workspace.clone());
+        let mut sequence = Self {
+            glassbox,
+            store,
+            workspace: workspace.clone(),
+            home,
+            state,
+            offset,
+            baseline: None,
+            _lock,
+        };
+        sequence.deliver(true)?;
+        sequence.recover_undo()?;
+        Ok(sequence)
+    }
+
+    /// Saves the state, and then appends the receipts that it accounts for.
+    pub fn commit(&mut self) -> Result<Vec<Receipt>> {
+        if let Some(baseline) = &mut self.baseline {
+            self.state.watched = baseline.watched.clone().into_iter().collect();
+        }
+        let open = &self.state.open;
+        self.state.watched.retain(|(path, _)| open.iter().any(|step| step.names(path)));
+        if let Some(baseline) = &mut self.baseline {
+            baseline.watched = self.state.watched.iter().cloned().collect();
+        }
+        if !self.state.outbox.is_empty() && self.state.mark.is_none() {
+            self.state.mark = Some(self.glassbox.ledger.mark()?);
+        }
+        self.offset = self.home.write(&self.state, self.offset, true)?;
+        self.deliver(false)
+    }
+
+    fn deliver(&mut self, may_be_there: bool) -> Result<Vec<Receipt>> {
+        let (ledger, mut receipts) = (&self.glassbox.ledger, Vec::new());
+        while let Some(draft) = self.state.outbox.first() {
+            let earlier = self
+                .state
+                .mark
+                .filter(|_| may_be_there)
+                .map(|mark| ledger.find_since(mark, draft.record_id));
+            receipts.push(
+                earlier.transpose()?.flatten().map_or_else(|| ledger.append(draft.clone()), Ok)?,
+            );
+            self.state.outbox.remove(0);
+        }
+        if self.state.mark.take().is_some() {
+            // If this is lost, the next holder looks the receipts up and finds them.
+            self.offset = self.home.write(&self.state, self.offset, false).unwrap_or(self.offset);
+        }
+        Ok(receipts)
+    }
+
+    fn take_baseline(&mut self) -> Result<Baseline> {
+        if let Some(baseline) = self.baseline.take() {
+            return Ok(baseline);
+        }
+        let snapshot =
+            match self.state.snapshot.map(|blob| Snapshot::load(self.store, blob)).transpose() {
+                Err(error) if error.is_loss() => {
+                    let gap = format!(
+                        "the last capture was lost, so changes since then are unknown: {error}"
+                    );
+                    self.glassbox.listener.warn(&gap);
+                    self.state
+                        .open
+                        .iter_mut()
+                        .for_each(|step| step.draft.body.gaps.push(gap.clone()));
+                    (self.state.snapshot, self.state.suspect) = (None, true);
+                    None
+                }
+                loaded => loaded?,
+            };
+        Ok(Baseline { snapshot, watched: self.state.watched.iter().cloned().collect() })
+    }
+
+    /// The receipt of a step that has been taken out of the state, with all that it changed.
+    pub fn receipt_for(
+        &self,
+        step: &OpenStep,
+        mut draft: Draft,
+        observed: Details,
+    ) -> Result<Draft> {
+        let read = summary::read_changes(self.store, step.changes).and_then(|changes| {
+            Ok((changes, summary::read_details(self.store, step.details)?.uncovered))
+        });
+        let (changes, uncovered) = read.unwrap_or_else(|error| {
+            draft.body.gaps.push(format!("its changes were lost: {error}"));
+            Default::default()
+        });
+        let batch = self.store.batch();
+        let mut described = summary::describe(
+            self.store,
+            &batch,
+            &self.workspace,
+            &changes,
+            &Details { uncovered, ..observed },
+        )?;
+        batch.commit()?;
+        described.start = step.start;
+        draft.body.step = Some(described);
+        Ok(draft)
+    }
+}

@@ -1,0 +1,69 @@
+//! A step that has begun and has no receipt yet.
+
+use glassbox_model::{Blob, Draft, RelPath};
+use glassbox_sys::process;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OpenStep {
+    /// Pairs its end with its start.
+    pub key: String,
+    /// The receipt that it gets if its end never comes.
+    pub draft: Draft,
+    pub began: Timestamp,
+    pub start: Option<Blob>,
+    /// The only paths that it can change, for an edit tool.
+    pub named: Option<Vec<RelPath>>,
+    pub changes: Option<Blob>,
+    pub details: Option<Blob>,
+    pub owner: Option<Owner>,
+    /// Its owner is the `glassbox` process that will end it, and not an agent that may not say.
+    pub supervised: bool,
+    pub subagent: Option<String>,
+    /// The agent's name for the task, once the step has moved to the background.
+    pub background: Option<String>,
+    /// Its changes so far already have a receipt, which an undo asked for.
+    pub continued: bool,
+}
+
+/// The process whose end ends the step.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Owner {
+    pid: u32,
+    incarnation: String,
+    namespace: String,
+}
+
+impl Owner {
+    pub fn of(pid: u32) -> Option<Self> {
+        Some(Self {
+            pid,
+            incarnation: process::incarnation(pid)?,
+            namespace: process::id_namespace(),
+        })
+    }
+
+    /// `None` if that cannot be told from here.
+    fn is_alive(&self) -> Option<bool> {
+        (self.namespace == process::id_namespace())
+            .then(|| process::incarnation(self.pid).as_ref() == Some(&self.incarnation))
+    }
+}
+
+impl OpenStep {
+    pub fn is_abandoned(&self) -> bool {
+        let patience = SignedDuration::from_hours(if self.background.is_some() { 24 } else { 1 });
+        let is_alive = self.owner.as_ref().and_then(Owner::is_alive);
+        !is_alive.unwrap_or_else(|| Timestamp::now().duration_since(self.began) < patience)
+    }
+
+    /// Whether its end is expected from an agent, which sends none for a denied or interrupted call.
+    pub fn awaits_agent(&self) -> bool {
+        !self.supervised && self.background.is_none()
+    }
+
+    pub fn names(&self, path: &RelPath) -> bool {
+        self.named.iter().flatten().any(|named| named.starts_with(path))
+    }
+}

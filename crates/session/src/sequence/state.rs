@@ -1,0 +1,126 @@
+//! What is remembered of a workspace between processes.
+//!
+//! The file is a series of encrypted frames, each a whole state, of which the last intact one
+//! counts. A change therefore costs one append and one sync, and can be read without a lock.
+
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use glassbox_history::Node;
+use glassbox_history::store::Cipher;
+use glassbox_ledger::Mark;
+use glassbox_model::{AbsPath, Blob, DataDir, Draft, FileError, IoContext, RelPath};
+use glassbox_sys::{durable, fault};
+use serde::{Deserialize, Serialize};
+
+use super::OpenStep;
+
+const LABEL: &[u8] = b"workspace state";
+const COMPACT_AT: u64 = 64 << 10;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub workspace: Option<AbsPath>,
+    pub snapshot: Option<Blob>,
+    pub watched: Vec<(RelPath, Node)>,
+    /// Oldest first.
+    pub open: Vec<OpenStep>,
+    /// Receipts that this state accounts for, and that may not have reached the ledger.
+    pub outbox: Vec<Draft>,
+    /// Taken before any of the outbox was appended.
+    pub mark: Option<Mark>,
+    /// Saved content was found missing or damaged, so the next capture trusts nothing.
+    pub suspect: bool,
+}
+
+/// A workspace's own folder in the data folder.
+pub struct Home {
+    pub name: String,
+    path: PathBuf,
+    cipher: Cipher,
+}
+
+impl Home {
+    pub fn of(data: &DataDir, workspace: &AbsPath) -> Self {
+        let name = Cipher::new(data.keys()).fingerprint(workspace.as_os_str().as_bytes());
+        Self::named(data, format!("{name:.32}"))
+    }
+
+    pub fn named(data: &DataDir, name: String) -> Self {
+        Self {
+            path: data.path().join("workspaces").join(&name),
+            name,
+            cipher: Cipher::new(data.keys()),
+        }
+    }
+
+    pub fn all(data: &DataDir) -> Result<Vec<Self>, FileError> {
+        let folder = data.path().join("workspaces");
+        let entries =
+            durable::if_found(fs::read_dir(&folder)).at("list", &folder)?.into_iter().flatten();
+        entries
+            .map(|entry| {
+                Ok(Self::named(
+                    data,
+                    entry.at("list", &folder)?.file_name().to_string_lossy().into(),
+                ))
+            })
+            .collect()
+    }
+
+    pub fn exists(&self) -> bool {
+        self.path.exists()
+    }
+
+    pub fn create(&self) -> Result<(), FileError> {
+        durable::create_dir(&self.path).at("create", &self.path)
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
+    /// The state, and the offset at which its successor belongs.
+    pub fn read(&self) -> Result<(State, u64), FileError> {
+        let path = self.file("state");
+        let bytes = durable::if_found(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let (mut frames, mut rest) = (Vec::new(), bytes.as_slice());
+        while let Some((length, after)) = rest.split_first_chunk()
+            && let Some((frame, after)) =
+                after.split_at_checked(u32::from_le_bytes(*length) as usize)
+        {
+            frames.push((frame, (bytes.len() - after.len()) as u64));
+            rest = after;
+        }
+        let open = |(frame, end)| {
+            Some((serde_json::from_slice(&self.cipher.unseal(LABEL, frame)?).ok()?, end))
+        };
+        Ok(frames.into_iter().rev().find_map(open).unwrap_or_default())
+    }
+
+    /// Returns the offset for the next state.
+    pub fn write(&self, state: &State, offset: u64, durably: bool) -> Result<u64, FileError> {
+        let path = self.file("state");
+        let write = || {
+            let sealed = self.cipher.seal(LABEL, &serde_json::to_vec(state)?)?;
+            let length = u32::try_from(sealed.len()).map_err(io::Error::other)?;
+            let frame = [&length.to_le_bytes()[..], &sealed].concat();
+            if offset == 0 || (durably && offset > COMPACT_AT) {
+                return durable::replace(&path, &frame).map(|()| frame.len() as u64);
+            }
+            fault::point("write a workspace's state")?;
+            let (file, end) = (durable::private().open(&path)?, offset + frame.len() as u64);
+            file.write_all_at(&frame, offset)?;
+            file.set_len(end)?;
+            if durably {
+                file.sync_data()?;
+            }
+            Ok(end)
+        };
+        write().at("write", &path)
+    }
+}

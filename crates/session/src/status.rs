@@ -1,0 +1,60 @@
+//! What is known of a workspace, without capturing it.
+
+use glassbox_history::Snapshot;
+use glassbox_model::{Uncovered, Workspace};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::sequence::{Home, uncovered_in};
+use crate::{Glassbox, Result};
+
+/// What the latest capture holds.
+#[derive(Debug, Serialize)]
+pub struct Coverage {
+    pub files: usize,
+    pub bytes: u64,
+    pub uncovered: Vec<Uncovered>,
+}
+
+/// A step that has no receipt yet.
+#[derive(Debug, Serialize)]
+pub struct RunningStep {
+    pub agent: String,
+    pub target: String,
+    pub began: Timestamp,
+    pub background: bool,
+}
+
+impl Glassbox<'_> {
+    /// `None` before the first capture.
+    pub fn coverage(&self, workspace: &Workspace) -> Result<Option<Coverage>> {
+        let store = self.store()?;
+        let Some(blob) = Home::of(&self.data, workspace.root()).read()?.0.snapshot else {
+            return Ok(None);
+        };
+        let snapshot = Snapshot::load(&store, blob)?;
+        let files = || {
+            snapshot
+                .entries()
+                .map(|(_, node)| node)
+                .filter(|node| node.is_covered() && !node.is_dir())
+        };
+        let bytes = files().filter_map(|node| Some(node.content()?.size)).sum();
+        Ok(Some(Coverage {
+            files: files().count(),
+            bytes,
+            uncovered: uncovered_in(&snapshot).collect(),
+        }))
+    }
+
+    pub fn running_steps(&self, workspace: &Workspace) -> Result<Vec<RunningStep>> {
+        let open = Home::of(&self.data, workspace.root()).read()?.0.open.into_iter();
+        let running = open.filter(|step| !step.continued).map(|step| RunningStep {
+            agent: step.draft.body.agent,
+            target: step.draft.body.target,
+            began: step.began,
+            background: step.background.is_some(),
+        });
+        Ok(running.collect())
+    }
+}

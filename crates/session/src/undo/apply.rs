@@ -1,0 +1,198 @@
+//! Carrying out a plan. The receipt is the commit: without it, everything is put back.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use glassbox_history::Change;
+use glassbox_history::undo::{Journal, collect_displaced};
+use glassbox_ledger::{Entry, Mark};
+use glassbox_model::{
+    Details, Draft, Extent, Receipt, ReceiptLink, Reversal, Risk, Step, action, text,
+};
+use glassbox_sys::dir::Dir;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::Undo;
+use crate::sequence::{Sequence, summary};
+use crate::{Error, Glassbox, Project, Result, patiently};
+
+/// How long a rollback's displaced file is kept for a writer that still had it open.
+const DISPLACED_GRACE: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Lets whoever finds the journal tell whether the undo was committed.
+#[derive(Serialize, Deserialize)]
+pub struct Ticket {
+    pub mark: Mark,
+    pub record_id: Uuid,
+    pub keep_displaced: bool,
+}
+
+pub struct Undone {
+    pub receipt: Receipt,
+    /// Where a rollback keeps the file that it displaced.
+    pub displaced: Option<PathBuf>,
+    /// The file that a rollback recreated.
+    pub recreated: Option<PathBuf>,
+}
+
+impl Glassbox<'_> {
+    pub fn apply_undo(
+        &self,
+        project: &Project,
+        undo: &Undo,
+        skip_conflicts: bool,
+    ) -> Result<Undone> {
+        let conflicts = undo.plan.conflicts().count();
+        if conflicts > 0 && (!skip_conflicts || undo.strict) {
+            return Err(Error::Conflicts(conflicts));
+        }
+        let (store, workspace) = (self.store()?, project.workspace.root());
+        collect_displaced(&self.data, &store, DISPLACED_GRACE);
+        let mut sequence = Sequence::open(self, &store, workspace, patiently())?;
+        self.check_unchanged(&undo.entries)?;
+        let root =
+            Dir::open_resolved(workspace).map_err(|_| Error::WorkspaceGone(workspace.clone()))?;
+        // Later edits that are about to be merged or overwritten get a receipt of their own first.
+        let paths: Vec<_> = undo.plan.actions().map(|(path, ..)| path.clone()).collect();
+        sequence.look_at(project, &paths)?;
+        sequence.commit()?;
+
+        let mut journal = Journal::new(&self.data, &store, &sequence.home.name, workspace);
+        match sequence.commit_undo(&mut journal, &root, undo) {
+            Ok((undone, changes)) => {
+                if let Err(error) = sequence.finish_undo(journal, &changes, undo.strict) {
+                    self.listener.warn(&format!(
+                        "the undo is done, and the next command will tidy up after it: {error}"
+                    ));
+                }
+                Ok(undone)
+            }
+            Err(cause) => Err(match journal.roll_back() {
+                Ok(kept) => Error::RolledBack { cause: cause.into(), kept },
+                Err(second) => Error::Stranded { cause: cause.into(), second },
+            }),
+        }
+    }
+
+    /// Another undo, or a prune, may have come between the plan and now.
+    fn check_unchanged(&self, entries: &[Entry]) -> Result<()> {
+        let Some(oldest) = entries.first().map(|entry| entry.receipt.id) else { return Ok(()) };
+        let objection = self.visit_backward(|now| {
+            use std::ops::ControlFlow::{Break, Continue};
+            let id = now.receipt.id;
+            let is_ours = entries.binary_search_by_key(&id, |entry| entry.receipt.id).is_ok();
+            match now.standing.wholly_undone_by() {
+                _ if now.authentic && id < oldest => Break(Ok(())),
+                Some(by) if is_ours => Break(Err(Error::AlreadyUndone { id, by })),
+                _ if is_ours && now.standing.pruned => Break(Err(Error::Pruned(id))),
+                _ => Continue(()),
+            }
+        })?;
+        objection.unwrap_or(Ok(()))
+    }
+}
+
+impl Sequence<'_> {
+    fn commit_undo(
+        &self,
+        journal: &mut Journal,
+        root: &Dir,
+        undo: &Undo,
+    ) -> Result<(Undone, Vec<Change>)> {
+        let (ledger, listener) = (&self.glassbox.ledger, self.glassbox.listener);
+        let operation = Uuid::new_v4().simple().to_string();
+        let changes = journal.stage(&undo.plan, root, &operation, &|done, total| {
+            listener.progress("Restoring", done, total)
+        })?;
+        let batch = self.store.batch();
+        let step =
+            summary::describe(self.store, &batch, &self.workspace, &changes, &Details::default())?;
+        batch.commit()?;
+
+        let mut draft = receipt(undo, Step { start: self.state.snapshot, ..step });
+        let only = summary::listed(&changes).pop().filter(|_| {
+            undo.strict && draft.body.step.as_ref().is_some_and(|step| step.counts.changed() == 1)
+        });
+        let displaced = only.and_then(|change| journal.displaced_path(&change.path));
+        let recreated = only
+            .filter(|change| change.before.is_absent())
+            .map(|change| self.workspace.join(&change.path));
+        let metadata = &mut draft.body.metadata;
+        metadata.set("rollback_operation_id", operation);
+        displaced.iter().for_each(|path| metadata.set("displaced_path", path.to_string_lossy()));
+        match only {
+            Some(change) if change.after.is_absent() => {
+                metadata.set("rollback_kind", "remove_created_file")
+            }
+            Some(change) if change.before.is_absent() => {
+                metadata.set("rollback_kind", "restore_deleted_file")
+            }
+            _ => {}
+        }
+
+        let ticket = Ticket {
+            mark: ledger.mark()?,
+            record_id: draft.record_id,
+            keep_displaced: undo.strict,
+        };
+        journal.apply(&undo.plan, root, json!(ticket).to_string().into_bytes())?;
+        Ok((Undone { receipt: ledger.append(draft)?, displaced, recreated }, changes))
+    }
+
+    pub(super) fn finish_undo(
+        &mut self,
+        journal: Journal,
+        changes: &[Change],
+        keep_displaced: bool,
+    ) -> Result<()> {
+        self.absorb(changes)?;
+        self.commit()?;
+        for path in journal.finish(keep_displaced)? {
+            self.glassbox.listener.warn(&format!(
+                "a file was written to as it was being replaced; that version is kept at {}",
+                path.display()
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn receipt(undo: &Undo, step: Step) -> Draft {
+    let receipts = || undo.entries.iter().map(|entry| &entry.receipt);
+    let reversals = || receipts().filter_map(|receipt| receipt.body.reversal.as_ref());
+    let mut undone: Vec<ReceiptLink> = receipts().map(Receipt::link).collect();
+    undone.extend(reversals().flat_map(|reversal| &reversal.reinstated));
+    let reinstated = reversals().flat_map(|reversal| reversal.undone.clone()).collect();
+    let skipped = undo.plan.conflicts().next().map(|_| Extent::ConflictsSkipped);
+    let extent = undo.extent.min(skipped.unwrap_or(Extent::Whole));
+
+    let newest = receipts().next_back();
+    let (what, target) = match newest.filter(|_| undo.entries.len() == 1) {
+        Some(only) => (only.id.to_string(), only.body.target.clone()),
+        None => (text::count(undo.entries.len(), "step"), summary::target_of(&step)),
+    };
+    let verb = if undo.is_redo() { "Took back the undo" } else { "Undid" };
+    let summary = format!("{verb} {what}{}", if extent == Extent::Whole { "" } else { " in part" });
+    let mut draft = Draft::own(
+        action::ROLLBACK,
+        &target,
+        summary,
+        Risk::Medium,
+        "changes files, after saving them",
+    );
+    let body = &mut draft.body;
+    body.metadata.set("workspace", glassbox_triage::redact(&step.workspace.to_string()));
+    body.metadata.set(
+        "rolled_back_event_ids",
+        json!(receipts().map(|receipt| receipt.id).collect::<Vec<_>>()),
+    );
+    if let Some(newest) = newest {
+        body.metadata.set("rolled_back_event_id", newest.id.0);
+        body.metadata.set("rolled_back_receipt_hash", newest.hash.to_string());
+    }
+    body.reversal = Some(Reversal { redo: undo.is_redo(), extent, undone, reinstated });
+    body.step = Some(step);
+    draft
+}

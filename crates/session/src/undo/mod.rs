@@ -1,0 +1,199 @@
+//! Undo, redo and rollback: from receipts to a plan.
+
+mod apply;
+mod recover;
+mod submitted;
+
+use std::collections::BTreeSet;
+
+use glassbox_history::undo::{Conflict, Options, Plan};
+use glassbox_history::{Change, Store};
+use glassbox_ledger::Entry;
+use glassbox_model::{Extent, ReceiptId, RelPath, Uncovered};
+use glassbox_sys::dir::Dir;
+
+pub use apply::Undone;
+
+use crate::sequence::{Home, OpenStep, summary};
+use crate::{Error, Glassbox, Project, Result, Selected};
+
+#[derive(Clone, Debug, Default)]
+pub struct UndoRequest {
+    /// Only these paths and what is under them. None means all.
+    pub paths: Vec<RelPath>,
+    pub no_merge: bool,
+    pub force: bool,
+    /// The rollback of the receipts API: the whole chain must verify, and each path must be
+    /// exactly as the receipt left it.
+    pub strict: bool,
+}
+
+/// A plan, with the receipts that it takes back and what it cannot.
+pub struct Undo {
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    pub plan: Plan,
+    pub uncovered: Vec<Uncovered>,
+    /// Steps that used the network, with the addresses where those are known.
+    pub network_users: Vec<(ReceiptId, Vec<String>)>,
+    /// Steps whose use of the network could not be observed.
+    pub unobserved: Vec<ReceiptId>,
+    extent: Extent,
+    strict: bool,
+}
+
+impl Undo {
+    pub fn is_redo(&self) -> bool {
+        self.entries.iter().all(|entry| {
+            entry.receipt.body.reversal.as_ref().is_some_and(|reversal| !reversal.redo)
+        })
+    }
+}
+
+impl Glassbox<'_> {
+    /// Gives receipts to changes that are still waiting for one, so that they can be selected.
+    pub fn settle(&self, project: &Project) -> Result<()> {
+        let (state, _) = Home::of(&self.data, project.workspace.root()).read()?;
+        if state.outbox.is_empty()
+            && !state.open.iter().any(|step| step.is_abandoned() || step.awaits_agent())
+        {
+            return Ok(());
+        }
+        self.with_sequence(project, |sequence, deadline| {
+            sequence.close_where(project, deadline, OpenStep::is_abandoned)?;
+            sequence.split_waiting_steps(project, deadline)?;
+            sequence.commit().map(drop)
+        })
+    }
+
+    /// Changes nothing in the workspace, and holds no lock once it has returned.
+    pub fn plan_undo(
+        &self,
+        project: &Project,
+        selected: Selected,
+        request: &UndoRequest,
+    ) -> Result<Undo> {
+        match self.ledger.verify(None)?.broken {
+            Some(broken) if request.strict => return Err(Error::Broken(broken)),
+            Some(broken) => {
+                self.listener.warn(&format!("the ledger is broken elsewhere: {broken}"))
+            }
+            None => {}
+        }
+        let workspace = project.workspace.root();
+        let entries = undoable(selected.entries, request.strict)?;
+        entries
+            .iter()
+            .try_for_each(|entry| submitted::check_workspace(&entry.receipt, workspace))?;
+        if let Some(pruned) = entries.iter().find(|entry| entry.standing.pruned) {
+            return Err(Error::Pruned(pruned.receipt.id));
+        }
+        let root =
+            Dir::open_resolved(workspace).map_err(|_| Error::WorkspaceGone(workspace.clone()))?;
+        let store = self.store()?;
+        let planned = plan(&store, &root, project, entries, request);
+        let has_loss = |undo: &Undo| {
+            undo.plan.conflicts().any(|(_, why)| matches!(why, Conflict::ContentLost(_)))
+        };
+        if planned
+            .as_ref()
+            .map_or_else(|error| matches!(error, Error::ContentLost { .. }), has_loss)
+        {
+            drop(store);
+            // Only so that later steps do not build on the same lost content.
+            let _ = self.with_sequence(project, |sequence, _| {
+                sequence.state.suspect = true;
+                sequence.commit()
+            });
+        }
+        planned
+    }
+}
+
+/// A single receipt must be undoable. Of several, those that are not are passed over.
+fn undoable(mut entries: Vec<Entry>, strict: bool) -> Result<Vec<Entry>> {
+    let objection = |entry: &Entry| {
+        let (id, body) = (entry.receipt.id, &entry.receipt.body);
+        match entry.standing.wholly_undone_by() {
+            Some(by) => Some(Error::AlreadyUndone { id, by }),
+            None if body.is_reversible() || (body.reversal.is_some() && !strict) => None,
+            None => Some(Error::NotReversible(id)),
+        }
+    };
+    if let [only] = &entries[..] {
+        return objection(only).map_or(Ok(entries), Err);
+    }
+    entries.retain(|entry| objection(entry).is_none());
+    if entries.is_empty() {
+        Err(Error::EmptySelection("changed files and is not undone"))
+    } else {
+        Ok(entries)
+    }
+}
+
+fn plan(
+    store: &Store,
+    root: &Dir,
+    project: &Project,
+    entries: Vec<Entry>,
+    request: &UndoRequest,
+) -> Result<Undo> {
+    let (mut changes, mut uncovered, mut repaired) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let (mut network_users, mut unobserved) = (Vec::new(), Vec::new());
+    for receipt in entries.iter().map(|entry| &entry.receipt) {
+        let Some(step) = &receipt.body.step else {
+            changes.push(submitted::change(store, root, receipt)?);
+            continue;
+        };
+        let lost = |cause| Error::ContentLost { id: receipt.id, cause };
+        changes.extend(summary::read_changes(store, step.changes).map_err(lost)?);
+        repaired.extend(step.repaired.iter().cloned());
+        let details = summary::read_details(store, step.details).map_err(lost)?;
+        uncovered.extend(details.uncovered);
+        let is_closed = step.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network_open);
+        match details.connections {
+            Some(made) if !made.is_empty() => {
+                network_users.push((receipt.id, made.into_iter().map(|c| c.address).collect()))
+            }
+            None if !is_closed && receipt.body.metadata.text("command").is_some() => {
+                unobserved.push(receipt.id)
+            }
+            _ => {}
+        }
+    }
+    let all = changes.len();
+    let changes = within(changes, &request.paths)?;
+    let extent = if changes.len() < all { Extent::SomePaths } else { Extent::Whole };
+    let options = Options {
+        merge: !request.no_merge && !request.strict,
+        force: request.force,
+        strict: request.strict,
+        largest_file: project.rules.largest_file,
+    };
+    let start = entries.iter().find_map(|entry| entry.receipt.body.step.as_ref()?.start);
+    let plan = Plan::build(store, root, changes, start, &|path| repaired.contains(path), options)?;
+    Ok(Undo {
+        entries,
+        plan,
+        uncovered: uncovered.into_iter().collect(),
+        network_users,
+        unobserved,
+        extent,
+        strict: request.strict,
+    })
+}
+
+/// The changes at or under `paths`, and those to the folders that they need in order to come back.
+pub fn within(mut changes: Vec<Change>, paths: &[RelPath]) -> Result<Vec<Change>> {
+    if let Some(idle) =
+        paths.iter().find(|path| !changes.iter().any(|change| change.path.starts_with(path)))
+    {
+        return Err(Error::PathNotChanged(idle.clone()));
+    }
+    let is_wanted = |change: &Change, path: &RelPath| {
+        change.path.starts_with(path)
+            || (path.starts_with(&change.path) && change.before.is_dir() != change.after.is_dir())
+    };
+    changes.retain(|change| paths.is_empty() || paths.iter().any(|path| is_wanted(change, path)));
+    Ok(changes)
+}
