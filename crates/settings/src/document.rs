@@ -18,6 +18,9 @@ const BOM: &str = "\u{feff}";
 /// The user's file holds a table of this name, with a table for each workspace.
 pub const WORKSPACES: &str = "workspaces";
 
+/// The user's file holds a table of this name, with a table for each of their own presets.
+pub const PRESETS: &str = "presets";
+
 pub type Assignments = Vec<(&'static Key, Value)>;
 
 pub struct Document {
@@ -72,9 +75,15 @@ impl Document {
         Ok(found)
     }
 
-    /// The table `[group.name]`, if there is one.
-    pub fn table(&self, group: &str, name: &str) -> Option<&dyn TableLike> {
-        self.toml.get(group)?.as_table_like()?.get(name)?.as_table_like()
+    /// Each table `[group.NAME]`, with its name.
+    pub fn tables(&self, group: &str) -> impl Iterator<Item = (&str, &dyn TableLike)> {
+        let entries = self
+            .toml
+            .get(group)
+            .and_then(|group| group.as_table_like())
+            .into_iter()
+            .flat_map(|group| group.iter());
+        entries.filter_map(|(name, item)| Some((name, item.as_table_like()?)))
     }
 
     fn error_at(&self, span: Option<Range<usize>>, cause: SettingsError) -> SettingsError {

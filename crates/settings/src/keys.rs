@@ -31,7 +31,11 @@ macro_rules! keys {
 }
 
 keys! {
+    ENABLED: "sandbox.enabled", Switch, "false", SwitchTo(true), "Never run an agent or a command unconfined";
     NETWORK: "sandbox.network", Switch, "false", SwitchTo(false), "Reach every host";
+    ALLOW_HOSTS: "sandbox.allow_hosts", List, "", Nothing, "Hosts to reach, as HOST or HOST:PORT; *.example.com covers its subdomains";
+    PORTS: "sandbox.ports", List, "", Nothing, "Ports to publish on the host's loopback, as PORT or HOST_PORT:PORT";
+    PRESETS: "sandbox.presets", List, "", Nothing, "Named bundles of settings";
     ALLOW_HOME: "sandbox.allow_home", Switch, "false", SwitchTo(false), "Read the home folder, apart from credentials";
     WORKSPACE_WRITABLE: "sandbox.workspace_writable", Switch, "true", SwitchTo(false), "Write in the workspace";
     READ_PATHS: "sandbox.read_paths", List, "", Nothing, "More paths to read";

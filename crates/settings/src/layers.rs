@@ -1,15 +1,17 @@
 //! Combining the layers. A higher layer replaces a single value and adds to a list.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use crate::document::{Assignments, Document, WORKSPACES};
+use crate::document::{Assignments, Document, PRESETS, WORKSPACES};
 use crate::{Key, Places, SettingsError, Value, key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
     Default,
     User,
+    Preset,
     Project,
     Workspace,
     Environment,
@@ -25,6 +27,8 @@ impl fmt::Display for Origin {
 #[derive(Debug, Default)]
 pub struct Settings {
     assigned: Vec<(&'static Key, Value, Origin)>,
+    /// The user's own.
+    presets: BTreeMap<String, Assignments>,
     /// Layers that could not be read. Containment must refuse; recording and undo go on without.
     pub problems: Vec<SettingsError>,
     /// What the project file asks for and will get only once it is trusted.
@@ -49,11 +53,16 @@ impl Settings {
         let Ok(path) = places.user_file() else { return Ok(()) };
         let document = Document::read(&path)?;
         self.assign_all(
-            document.assignments(document.toml.as_table(), &[WORKSPACES])?,
+            document.assignments(document.toml.as_table(), &[WORKSPACES, PRESETS])?,
             Origin::User,
         );
         let name = places.workspace.as_ref().map(|workspace| workspace.root().to_string());
-        if let Some(table) = name.and_then(|name| document.table(WORKSPACES, &name)) {
+        for (name, table) in document.tables(PRESETS) {
+            self.presets.insert(name.into(), document.assignments(table, &[])?);
+        }
+        if let Some((_, table)) =
+            document.tables(WORKSPACES).find(|(key, _)| Some(*key) == name.as_deref())
+        {
             self.assign_all(document.assignments(table, &[])?, Origin::Workspace);
         }
         Ok(())
@@ -91,6 +100,29 @@ impl Settings {
     pub fn assign(&mut self, key: &'static Key, value: Value, origin: Origin) {
         let place = self.assigned.partition_point(|(_, _, known)| *known <= origin);
         self.assigned.insert(place, (key, value, origin));
+    }
+
+    /// Applies the user's own presets that are asked for, and returns the built-in ones that are.
+    pub fn expand_presets<'b>(
+        &mut self,
+        built_in: &[&'b str],
+    ) -> Result<Vec<&'b str>, SettingsError> {
+        let (mut done, mut wanted) = (Vec::new(), Vec::new());
+        // A preset can name others, which then join the list.
+        while let Some(name) = self.list(key::PRESETS).into_iter().find(|name| !done.contains(name))
+        {
+            match (self.presets.get(&name), built_in.iter().find(|known| **known == name)) {
+                (Some(own), _) => self.assign_all(own.clone(), Origin::Preset),
+                (None, Some(known)) => wanted.push(*known),
+                (None, None) => {
+                    let known =
+                        self.presets.keys().map(String::as_str).chain(built_in.iter().copied());
+                    return Err(SettingsError::unknown("preset", &name, known));
+                }
+            }
+            done.push(name);
+        }
+        Ok(wanted)
     }
 
     /// The value in force, and the highest layer that has a part in it.

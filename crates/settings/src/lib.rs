@@ -38,7 +38,12 @@ pub enum SettingsError {
 }
 
 impl SettingsError {
-    fn unknown<'k>(what: &'static str, name: &str, known: impl Iterator<Item = &'k str>) -> Self {
+    /// Suggests the one of `known` that is most like `name`.
+    pub fn unknown<'k>(
+        what: &'static str,
+        name: &str,
+        known: impl Iterator<Item = &'k str>,
+    ) -> Self {
         // Also without its table, for a key that is spelled right and stands in the wrong place.
         let tail = |name: &str| name.rsplit('.').next().unwrap_or_default().to_lowercase();
         let likeness = |known: &str| {

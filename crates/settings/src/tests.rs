@@ -88,3 +88,14 @@ fn every_default_is_valid() {
         assert_eq!(key.parse(&shown).unwrap(), key.default_value(), "{}", key.name);
     }
 }
+
+#[test]
+fn presets_expand_through_each_other_and_a_typo_is_corrected() {
+    let user = "sandbox.presets = ['work']\n[presets.work]\nsandbox.pass_env = ['A']\nsandbox.presets = ['npm', 'work']";
+    let (_scratch, places) = places(user, "");
+    let mut settings = Settings::load(&places);
+    assert_eq!(settings.expand_presets(&["npm"]).unwrap(), ["npm"]);
+    assert_eq!(settings.list(key::PASS_ENV), ["A"]);
+    settings.assign(key::PRESETS, Value::List(vec!["wrok".into()]), Origin::Flag);
+    assert!(settings.expand_presets(&["npm"]).unwrap_err().to_string().contains("mean `work`"));
+}

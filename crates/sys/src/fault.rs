@@ -5,6 +5,22 @@
 //! Without the feature a point compiles to nothing.
 
 use std::io;
+use std::time::Duration;
+
+/// Lets a test pretend that the kernel's Landlock is older, or missing.
+pub(crate) fn landlock_abi_limit() -> Option<u32> {
+    number_from("GLASSBOX_FAULT_LANDLOCK_ABI")
+}
+
+/// Lets a test cut a long wait short.
+pub fn shortened(wait: Duration) -> Duration {
+    number_from("GLASSBOX_FAULT_WAIT_MS")
+        .map_or(wait, |millis| Duration::from_millis(millis.into()))
+}
+
+fn number_from(variable: &str) -> Option<u32> {
+    cfg!(feature = "faults").then(|| std::env::var(variable).ok()?.parse().ok())?
+}
 
 #[cfg(not(feature = "faults"))]
 #[inline(always)]

@@ -1,10 +1,15 @@
 //! System calls behind safe interfaces. This is the only crate that may use `unsafe`.
 
+pub mod channel;
+pub mod confine;
 pub mod dir;
 pub mod durable;
 pub mod fault;
 pub mod lock;
 pub mod process;
+pub mod seccomp;
+pub mod socket;
+pub mod spawn;
 pub mod writers;
 pub mod xattr;
 

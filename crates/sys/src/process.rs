@@ -23,16 +23,35 @@ pub fn account_home() -> Option<PathBuf> {
 /// A token that tells a running process from every other that has had or will have its id.
 /// `None` if it has ended.
 pub fn incarnation(pid: u32) -> Option<String> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The program's name comes first and may hold anything, parentheses too.
-    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    let mut fields = std::str::from_utf8(after_name).ok()?.split_whitespace();
+    let status = status(pid)?;
+    let mut fields = status.split_whitespace();
     if matches!(fields.next()?, "Z" | "X") {
         return None;
     }
     let started = fields.nth(18)?;
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     Some(format!("{}/{started}", boot.trim()))
+}
+
+/// The fields of `/proc/PID/stat` from the state onward.
+fn status(pid: impl std::fmt::Display) -> Option<String> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The program's name comes before them and may hold anything, parentheses too.
+    String::from_utf8(stat.rsplit(|&byte| byte == b')').next()?.to_vec()).ok()
+}
+
+/// The ids of this process's children.
+pub fn children() -> Vec<i32> {
+    let own = std::process::id().to_string();
+    let all = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    all.filter(|pid| {
+        status(pid).is_some_and(|status| status.split_whitespace().nth(1) == Some(&own))
+    })
+    .collect()
 }
 
 /// Process ids mean the same only to processes for which this is equal.

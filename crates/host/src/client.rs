@@ -1,0 +1,115 @@
+//! Finding a session's host, starting it if need be, and ending it.
+
+use std::fs;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use glassbox_model::{AbsPath, DataDir, Digest, Workspace};
+use glassbox_sandbox::{Helper, Lease, Port};
+use glassbox_sys::channel::Channel;
+use glassbox_sys::lock::{Access, Lock};
+
+use crate::{Assignment, Folder, JOB, Live, Reply, Request};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Keeps the session from counting as idle.
+pub struct Membership {
+    pub lease: Lease,
+    _connection: Channel,
+}
+
+fn ask(
+    folder: &Folder,
+    name: &str,
+    request: &Request,
+) -> io::Result<(Channel, Reply, Vec<OwnedFd>)> {
+    let channel = Channel(UnixStream::connect(folder.socket(name))?);
+    channel.0.set_read_timeout(Some(PATIENCE))?;
+    channel.send(&serde_json::to_vec(request)?, &[])?;
+    let (reply, descriptors) = channel.receive()?.ok_or(io::ErrorKind::ConnectionReset)?;
+    Ok((channel, serde_json::from_slice(&reply)?, descriptors))
+}
+
+pub fn join(
+    data: &DataDir,
+    helper: &Helper,
+    session: &str,
+    workspace: &Workspace,
+    ports: &[Port],
+) -> io::Result<Membership> {
+    let (folder, root) = (Folder::of(data)?, workspace.root());
+    let name = format!("{:.12}", Digest::sha256(format!("{root}\0{session}").as_bytes()));
+    let (deadline, mut starting) = (Instant::now() + PATIENCE, None::<std::process::Child>);
+    loop {
+        match ask(&folder, &name, &Request::Join { ports: ports.to_vec() }) {
+            Ok((_connection, Reply::Joined { scratch }, descriptors)) => {
+                return Ok(Membership {
+                    lease: Lease::received(scratch, descriptors)?,
+                    _connection,
+                });
+            }
+            Ok((_, Reply::Refused(why), _)) => return Err(io::Error::other(why)),
+            _ if Instant::now() >= deadline => {
+                return Err(io::Error::other("its host did not start"));
+            }
+            _ => {}
+        }
+        // Of several that start at once, one gets the lock and the others end.
+        if starting.as_mut().is_none_or(|host| !matches!(host.try_wait(), Ok(None))) {
+            let live = Live {
+                name: name.clone(),
+                session: session.into(),
+                workspace: root.clone(),
+                pid: 0,
+                since: jiff::Timestamp::now(),
+                ports: Vec::new(),
+            };
+            let assignment =
+                serde_json::to_string(&Assignment { folder: AbsPath(folder.path.clone()), live })?;
+            // The host must not keep our caller's pipes open.
+            glassbox_sys::spawn::hide_descriptors()?;
+            let mut host = helper.command(JOB);
+            starting = Some(
+                host.arg(assignment)
+                    .current_dir("/")
+                    .stdin(Stdio::null())
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()?,
+            );
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// The sessions that have a host. The socket of one that crashed is removed on the way.
+pub fn list(data: &DataDir) -> io::Result<Vec<Live>> {
+    let folder = Folder::of(data)?;
+    let mut sessions = Vec::new();
+    for entry in fs::read_dir(&folder.path)? {
+        let file = entry?.file_name();
+        let Some(name) = file.to_str().and_then(|file| file.strip_suffix(".sock")) else {
+            continue;
+        };
+        if let Ok((_, Reply::Described(live), _)) = ask(&folder, name, &Request::Describe) {
+            sessions.push(live);
+        } else if let Ok(_vacant) =
+            Lock::acquire(&folder.lock(name), Access::Exclusive, Instant::now())
+        {
+            let _ = fs::remove_file(folder.socket(name));
+        }
+    }
+    sessions.sort_by_key(|live| live.since);
+    Ok(sessions)
+}
+
+/// Ends a session's host and servers, and waits until they are gone.
+pub fn end(data: &DataDir, live: &Live) -> io::Result<()> {
+    let folder = Folder::of(data)?;
+    let (_, _, _) = ask(&folder, &live.name, &Request::End)?;
+    Lock::acquire(&folder.lock(&live.name), Access::Exclusive, Instant::now() + PATIENCE).map(drop)
+}

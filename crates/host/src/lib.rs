@@ -1,0 +1,85 @@
+//! The session host: the one long-lived process of a session. It holds the space that the session's
+//! commands share, and ends with all their servers once it has been idle for ten minutes.
+
+mod client;
+mod server;
+
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+
+use glassbox_model::{AbsPath, DataDir};
+use glassbox_sandbox::Port;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use client::{Membership, end, join, list};
+pub use server::serve;
+
+/// The job that a [`glassbox_sandbox::Helper`] passes on to [`serve`].
+pub const JOB: &str = "host";
+
+/// A session that has a host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Live {
+    pub name: String,
+    pub session: String,
+    pub workspace: AbsPath,
+    pub pid: u32,
+    pub since: Timestamp,
+    pub ports: Vec<Port>,
+}
+
+/// What a host is started with.
+#[derive(Serialize, Deserialize)]
+struct Assignment {
+    folder: AbsPath,
+    live: Live,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Request {
+    /// The session is busy for as long as this connection stays open.
+    Join {
+        ports: Vec<Port>,
+    },
+    Describe,
+    End,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Reply {
+    /// With the descriptors of the lease.
+    Joined {
+        scratch: AbsPath,
+    },
+    Described(Live),
+    Refused(String),
+}
+
+/// The folder of the hosts' sockets and locks. It is in the data folder, which no command reaches.
+struct Folder {
+    path: PathBuf,
+    handle: std::fs::File,
+}
+
+impl Folder {
+    fn of(data: &DataDir) -> io::Result<Self> {
+        let path = data.path().join("hosts");
+        glassbox_sys::durable::create_dir(&path)?;
+        Self::at(path)
+    }
+
+    fn at(path: PathBuf) -> io::Result<Self> {
+        Ok(Self { handle: std::fs::File::open(&path)?, path })
+    }
+
+    /// Through the handle, because a socket's path may be no longer than 107 bytes.
+    fn socket(&self, name: &str) -> PathBuf {
+        format!("/proc/self/fd/{}/{name}.sock", self.handle.as_raw_fd()).into()
+    }
+
+    fn lock(&self, name: &str) -> PathBuf {
+        self.path.join(format!("{name}.lock"))
+    }
+}

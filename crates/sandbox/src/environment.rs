@@ -1,0 +1,139 @@
+//! The environment of a confined command: an allowlist, and places for tools to write.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::net::SocketAddr;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use glassbox_model::{home_dir, resolve_existing_part};
+
+use crate::{Access, Layout, Network, Policy};
+
+const PASSED: &str = "LANG LANGUAGE LC_* TERM TZ USER LOGNAME COLORTERM TERM_PROGRAM TERM_PROGRAM_VERSION \
+    NO_COLOR CI RUSTUP_TOOLCHAIN PYENV_VERSION GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME \
+    GIT_COMMITTER_EMAIL";
+/// Each names a toolchain or a set of public certificates, which is made readable with it.
+pub const TOOL_LOCATIONS: &str = "RUSTUP_HOME PYENV_ROOT NVM_DIR RBENV_ROOT ASDF_DATA_DIR MISE_DATA_DIR \
+    VOLTA_HOME VIRTUAL_ENV CONDA_PREFIX JAVA_HOME GOROOT SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS \
+    REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO";
+const PROXY_VARIABLES: &str = "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY";
+const IN_SCRATCH: [(&str, &str); 11] = [
+    ("XDG_CACHE_HOME", "cache"),
+    ("XDG_CONFIG_HOME", "config"),
+    ("XDG_DATA_HOME", "data"),
+    ("XDG_STATE_HOME", "state"),
+    ("XDG_RUNTIME_DIR", ""),
+    ("TMPPREFIX", "zsh"),
+    ("GIT_CONFIG_GLOBAL", "gitconfig"),
+    ("PIP_CACHE_DIR", "cache/pip"),
+    ("UV_CACHE_DIR", "cache/uv"),
+    ("npm_config_cache", "cache/npm"),
+    ("npm_config_userconfig", "npmrc"),
+];
+/// Tools that would look under the XDG folders, which have moved, for what is installed.
+const LEFT_IN_HOME: [(&str, &str); 3] = [
+    ("MISE_DATA_DIR", ".local/share/mise"),
+    ("MISE_CONFIG_DIR", ".config/mise"),
+    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
+];
+const TOOLS_FOLDER: &str = ".glassbox";
+
+pub type Variables = BTreeMap<OsString, OsString>;
+
+pub fn cargo_home() -> Option<PathBuf> {
+    std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(home_dir()?.join(".cargo")))
+}
+
+/// The host's variables that a command gets, with those that the policy sets.
+pub fn chosen(policy: &Policy, layout: &Layout, host: &[(OsString, OsString)]) -> Variables {
+    let mut names: Vec<&str> =
+        PASSED.split_whitespace().chain(TOOL_LOCATIONS.split_whitespace()).collect();
+    names.extend(policy.pass_env.iter().map(String::as_str));
+    let access = |path: &Path| layout.rule(&resolve_existing_part(path)).access;
+    // A grant of the agent's socket would be of no use without its name.
+    if std::env::var_os("SSH_AUTH_SOCK")
+        .is_some_and(|socket| access(socket.as_ref()) == Access::Write)
+    {
+        names.push("SSH_AUTH_SOCK");
+    }
+    let is_passed = |name: &str| {
+        names.iter().any(|known| {
+            known.strip_suffix('*').map_or(*known == name, |start| name.starts_with(start))
+        })
+    };
+    let mut variables: Variables =
+        host.iter().filter(|(name, _)| name.to_str().is_some_and(is_passed)).cloned().collect();
+
+    let path = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+    let reachable = std::env::split_paths(&path)
+        .filter(|folder| folder.is_relative() || access(folder) != Access::Hidden);
+    let home = home_dir().unwrap_or("/".into());
+    let mut set = |name: &str, value: OsString| {
+        variables.entry(name.into()).or_insert(value);
+    };
+    set("PATH", std::env::join_paths(reachable).unwrap_or_default());
+    set("HOME", home.clone().into());
+    set("SHELL", if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }.into());
+    set("GLASSBOX_WORKSPACE", policy.workspace.root().as_os_str().into());
+    for (name, value) in [
+        ("GLASSBOX", "1"),
+        ("PAGER", "cat"),
+        ("GIT_PAGER", "cat"),
+        ("npm_config_update_notifier", "false"),
+    ] {
+        set(name, value.into());
+    }
+    for (name, folder) in LEFT_IN_HOME.iter().filter(|(_, folder)| home.join(folder).exists()) {
+        set(name, home.join(folder).into());
+    }
+    // Offline, cargo builds from the host's cache. It can only download into one of its own.
+    if let Some(cache) =
+        cargo_home().filter(|cache| policy.network.is_closed() && cache.join("registry").exists())
+    {
+        set("CARGO_HOME", cache.into());
+    }
+    policy.set_env.iter().for_each(|(name, value)| set(name, value.into()));
+    if policy.network == Network::Open {
+        let proxies = PROXY_VARIABLES.split_whitespace().chain(["no_proxy", "NO_PROXY"]);
+        proxies
+            .for_each(|name| std::env::var_os(name).into_iter().for_each(|value| set(name, value)));
+    }
+    variables
+}
+
+/// Prepares the scratch folder and points the variables into it. It runs inside the sandbox, where
+/// a link that an earlier command of the session left there can lead nowhere.
+pub fn settle_in(
+    variables: &mut Variables,
+    temporary: &Path,
+    git_config: &str,
+    cargo_config: Option<&Path>,
+) -> io::Result<()> {
+    let tools = temporary.join(TOOLS_FOLDER);
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(tools.join("cargo"))?;
+    if !git_config.is_empty() && !tools.join("gitconfig").exists() {
+        std::fs::write(tools.join("gitconfig"), git_config)?;
+    }
+    if let Some(config) = cargo_config {
+        let _ = std::os::unix::fs::symlink(config, tools.join("cargo/config.toml"));
+    }
+    let in_tools = IN_SCRATCH
+        .iter()
+        .chain(&[("CARGO_HOME", "cargo"), ("GOPATH", "go")])
+        .map(|(name, folder)| (*name, tools.join(folder)));
+    for (name, path) in
+        in_tools.chain(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temporary.into())))
+    {
+        variables.entry(name.into()).or_insert(path.into());
+    }
+    Ok(())
+}
+
+pub fn point_at_proxy(variables: &mut Variables, proxy: SocketAddr) {
+    let mut set = |name: &str, value: &str| drop(variables.insert(name.into(), value.into()));
+    PROXY_VARIABLES.split_whitespace().for_each(|name| set(name, &format!("http://{proxy}")));
+    ["no_proxy", "NO_PROXY"].into_iter().for_each(|name| set(name, "localhost,127.0.0.1,::1"));
+    set("NODE_USE_ENV_PROXY", "1");
+}

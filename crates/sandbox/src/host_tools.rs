@@ -1,0 +1,42 @@
+//! Asking a program on the host a question, without running anything that an agent left behind.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use glassbox_model::resolve_existing_part;
+
+use crate::Policy;
+
+pub struct HostTools {
+    /// `PATH` without the folders that a confined command can write to.
+    folders: Vec<PathBuf>,
+}
+
+impl HostTools {
+    pub fn new(policy: &Policy) -> Self {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let is_safe = |folder: &PathBuf| {
+            folder.is_absolute()
+                && !policy.could_write(folder)
+                && !policy.could_write(&resolve_existing_part(folder))
+        };
+        Self { folders: std::env::split_paths(&path).filter(is_safe).collect() }
+    }
+
+    /// What the program prints, if it is installed and succeeds.
+    pub fn ask(&self, program: &str, arguments: &[&str], from: &Path) -> Option<String> {
+        let program =
+            self.folders.iter().map(|folder| folder.join(program)).find(|file| file.is_file())?;
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .current_dir(from)
+            .env("PATH", std::env::join_paths(&self.folders).ok()?);
+        // An interpreter would load code from these, which may name the workspace.
+        for variable in ["PYTHONPATH", "PYTHONSTARTUP", "NODE_OPTIONS", "NODE_PATH"] {
+            command.env_remove(variable);
+        }
+        let output = command.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+}

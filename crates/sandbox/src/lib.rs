@@ -1,0 +1,62 @@
+//! The policy, and the kernel sandbox that enforces it and reports what it refuses.
+//! `docs/security.md` says what holds at each level.
+
+mod environment;
+mod git;
+mod helper;
+mod host_tools;
+mod layout;
+mod linux;
+mod network;
+mod policy;
+pub mod presets;
+pub mod protected;
+mod scratch;
+pub mod selftest;
+
+use std::io;
+use std::path::PathBuf;
+
+use glassbox_model::{Connection, Denial, FileError, Process};
+use serde::{Deserialize, Serialize};
+
+pub use helper::Helper;
+pub use layout::{Access, Layout, Reason, Rule};
+pub use linux::{Command, Lease, Running, Space};
+pub use network::{HostRule, Network, Port};
+pub use policy::Policy;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SandboxError {
+    #[error("no sandbox can be had on this machine: {0}")]
+    Unavailable(String),
+    #[error("the sandbox cannot enforce this policy: {0}")]
+    Unenforceable(String),
+    #[error("the preset `{0}` {1}")]
+    BadPreset(&'static str, &'static str),
+    #[error("`{0}` is not {1}")]
+    BadSetting(String, &'static str),
+    #[error("cannot grant {}: {reason}", path.display())]
+    BadGrant { path: PathBuf, reason: &'static str },
+    /// The sandbox was set up, and the program could not be started in it.
+    #[error("{0}")]
+    Start(io::Error),
+    #[error("the sandbox failed: {0}")]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+/// Something that the sandbox saw a command do or try. Its text is not redacted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Observation {
+    Denied(Denial),
+    /// A refusal of the kind that ordinary tools provoke by looking for optional files.
+    RoutineDenial,
+    Started(Process),
+    Connected(Connection),
+    /// The command named a protected file in a write that the kernel could not be made to refuse.
+    WroteProtected(glassbox_model::AbsPath),
+    /// So much happened that some of it went unreported.
+    Overflow,
+}

@@ -1,0 +1,135 @@
+//! Starting a confined command, and hearing what becomes of it.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+
+use glassbox_model::{AbsPath, Enforcement, Level};
+use glassbox_sys::channel::Channel;
+use glassbox_sys::spawn;
+
+use super::Lease;
+use super::plan::{self, Failure, Message, Plan};
+use crate::git::UserConfig;
+use crate::{Access, Helper, Layout, Observation, Policy, Reason, Rule, SandboxError, environment};
+
+pub struct Command<'c> {
+    pub policy: &'c Policy,
+    pub argv: &'c [OsString],
+    pub current_dir: PathBuf,
+    /// The variables from which the policy picks.
+    pub environment: Vec<(OsString, OsString)>,
+    /// The space of a session. Without one the command gets its own, which ends with it.
+    pub lease: Option<&'c Lease>,
+    /// Standard input, output and error. `None` leaves them as this process's.
+    pub streams: Option<[Stdio; 3]>,
+}
+
+/// Dropping it ends the command.
+pub struct Running {
+    pub enforcement: Enforcement,
+    /// Whether refusals, programs and connections are being reported.
+    pub is_watched: bool,
+    /// Protected files that the kernel keeps the command from changing.
+    pub guarded: Vec<AbsPath>,
+    /// A pidfd, through which the command can be signalled.
+    pub process: OwnedFd,
+    channel: Channel,
+}
+
+impl Command<'_> {
+    /// Either the command runs under the whole policy, or it does not run.
+    pub fn spawn(self, helper: &Helper) -> Result<Running, SandboxError> {
+        let plan = self.plan()?;
+        let (channel, theirs) = Channel::pair()?;
+        let mut warden = helper.command(Helper::WARDEN);
+        let number = spawn::pass_descriptor(&mut warden, theirs.as_fd());
+        warden.arg(number.to_string());
+        if let Some([input, output, errors]) = self.streams {
+            warden.stdin(input).stdout(output).stderr(errors);
+        }
+        let mut child = warden.spawn()?;
+        drop((warden, theirs));
+        // In a session the warden outlives the command, for as long as any of its servers does.
+        std::thread::spawn(move || child.wait());
+
+        plan::send(&channel, &plan, &self.lease.map(Lease::descriptors).unwrap_or_default())?;
+        match plan::receive(&channel)? {
+            Some((Message::Started { enforcement, is_watched }, mut descriptors)) => {
+                let is_guard = |rule: &Rule| {
+                    rule.reason == Reason::Protected && enforcement.level == Level::Namespaces
+                };
+                let guarded =
+                    plan.layout.rules.into_iter().filter(is_guard).map(|rule| rule.path).collect();
+                Ok(Running {
+                    enforcement,
+                    is_watched,
+                    guarded,
+                    process: descriptors.pop().ok_or_else(lost)?,
+                    channel,
+                })
+            }
+            Some((Message::Failed(failure), _)) => Err(failure.into()),
+            _ => Err(lost().into()),
+        }
+    }
+
+    fn plan(&self) -> Result<Plan, SandboxError> {
+        let (policy, git) = (self.policy, UserConfig::read(self.policy));
+        let layout = Layout::with(policy, &git)?;
+        let is_readable =
+            |path: &PathBuf| path.exists() && layout.rule(path).access >= Access::Read;
+        let workspace = policy.workspace.root().clone();
+        Ok(Plan {
+            argv: self.argv.to_vec(),
+            variables: environment::chosen(policy, &layout, &self.environment)
+                .into_iter()
+                .collect(),
+            current_dir: Some(self.current_dir.clone())
+                .filter(is_readable)
+                .map_or(workspace.clone(), AbsPath),
+            workspace,
+            network: policy.network.clone(),
+            ports: policy.ports.clone(),
+            audit: policy.audit,
+            git_config: git.to_text(),
+            cargo_config: environment::cargo_home()
+                .map(|home| home.join("config.toml"))
+                .filter(is_readable)
+                .map(AbsPath),
+            shared_scratch: self.lease.map(|lease| lease.scratch.clone()),
+            layout,
+        })
+    }
+}
+
+impl Running {
+    pub fn wait(&self, mut observe: impl FnMut(Observation)) -> Result<ExitStatus, SandboxError> {
+        loop {
+            match plan::receive(&self.channel)?.ok_or_else(lost)?.0 {
+                Message::Observed(observation) => observe(observation),
+                Message::Ended(status) => return Ok(ExitStatus::from_raw(status)),
+                Message::Failed(failure) => return Err(failure.into()),
+                Message::Started { .. } => {}
+            }
+        }
+    }
+}
+
+fn lost() -> io::Error {
+    io::Error::other("its supervisor ended unexpectedly")
+}
+
+impl From<Failure> for SandboxError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Unavailable(why) => Self::Unavailable(why),
+            Failure::Unenforceable(why) => Self::Unenforceable(why),
+            Failure::Broken(why) => Self::Io(io::Error::other(why)),
+            Failure::Start(errno) => Self::Start(io::Error::from_raw_os_error(errno)),
+        }
+    }
+}

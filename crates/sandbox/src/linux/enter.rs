@@ -1,0 +1,120 @@
+//! The command's own process, from the fork to the exec.
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+
+use glassbox_model::Level;
+use glassbox_sys::channel::Channel;
+use glassbox_sys::{seccomp, spawn};
+use rustix::thread::{self, CapabilitySet, CapabilitySets};
+use serde::{Deserialize, Serialize};
+
+use super::filter::{self, Needs};
+use super::plan::{self, Failure, Plan};
+use super::{Lease, mounts, ruleset};
+use crate::{Network, environment, scratch};
+
+#[derive(Serialize, Deserialize)]
+pub enum Progress {
+    /// The command's process has this id on the host.
+    Forked(i32),
+    /// With the proxy's listening socket, unless the network is open, and then the seccomp listener.
+    Confined {
+        supervised: bool,
+    },
+    Failed(Failure),
+}
+
+/// Confines this process and executes the command. Returns only if that fails.
+pub fn enter(
+    plan: &Plan,
+    lease: &Lease,
+    mut needs: Needs,
+    warden: &Channel,
+) -> Result<std::convert::Infallible, Failure> {
+    let mut temporary = lease.scratch.join(scratch::TEMPORARY);
+    if needs.level == Level::Namespaces {
+        mounts::unshare()
+            .map_err(|error| Failure::Unavailable(format!("mounts are refused: {error}")))?;
+        mounts::apply(&plan.layout, &temporary)?;
+        temporary = PathBuf::from("/tmp");
+    }
+    // By name, because the folder that this process was in may now be covered.
+    std::env::set_current_dir(&*plan.current_dir)?;
+    spawn::hide_descriptors()?;
+    thread::set_no_new_privs(true).map_err(io::Error::from)?;
+    drop_capabilities(needs.level)?;
+    if needs.landlock_abi > 0 {
+        ruleset::restrict(
+            &plan.layout,
+            &temporary,
+            needs.level,
+            needs.landlock_abi,
+            needs.scopes_signals,
+        )?;
+    }
+
+    let mut variables = plan.variables.iter().cloned().collect();
+    environment::settle_in(
+        &mut variables,
+        &temporary,
+        &plan.git_config,
+        plan.cargo_config.as_deref(),
+    )?;
+    variables.insert("PWD".into(), plan.current_dir.as_os_str().into());
+    let proxy = (plan.network != Network::Open)
+        .then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
+        .transpose()?;
+    if let Some(proxy) = &proxy {
+        environment::point_at_proxy(&mut variables, proxy.local_addr()?);
+    }
+
+    // A process tree can have only one listener, and whatever started us may hold it.
+    let listener = needs
+        .supervised
+        .then(|| seccomp::install_with_listener(&filter::program(needs)).ok())
+        .flatten();
+    needs.supervised = listener.is_some();
+    if !needs.supervised {
+        check_unsupervised(plan, needs.level)?;
+        seccomp::install(&filter::program(needs))
+            .map_err(|error| Failure::Unavailable(format!("seccomp is refused: {error}")))?;
+    }
+    let descriptors: Vec<_> =
+        proxy.iter().map(AsFd::as_fd).chain(listener.iter().map(AsFd::as_fd)).collect();
+    plan::send(warden, &Progress::Confined { supervised: needs.supervised }, &descriptors)?;
+
+    let (program, arguments) = plan.argv.split_first().ok_or(Failure::Start(libc::ENOENT))?;
+    let error =
+        std::process::Command::new(program).args(arguments).env_clear().envs(variables).exec();
+    Err(Failure::Start(error.raw_os_error().unwrap_or(libc::EINVAL)))
+}
+
+fn check_unsupervised(plan: &Plan, level: Level) -> Result<(), Failure> {
+    match &plan.network {
+        Network::Hosts(hosts) if !hosts.is_empty() && level == Level::Landlock => Err(Failure::Unenforceable(
+            "a list of hosts needs user namespaces or a supervisor that can connect for the command, and this machine allows neither".into(),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Root stays able to work on files of any owner, where the policy lets it write at all.
+fn drop_capabilities(level: Level) -> io::Result<()> {
+    let mut kept = CapabilitySet::DAC_OVERRIDE;
+    // Only a read-only mount keeps these two from files outside the workspace.
+    if level == Level::Namespaces {
+        kept |= CapabilitySet::FOWNER | CapabilitySet::CHOWN;
+    }
+    let is_root = glassbox_sys::process::user_id() == 0;
+    let kept =
+        if is_root { kept & thread::capabilities(None)?.permitted } else { CapabilitySet::empty() };
+    // Under `no_new_privs` an exec cannot add to the permitted set, even for root.
+    Ok(thread::set_capabilities(
+        None,
+        CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },
+    )?)
+}

@@ -1,0 +1,61 @@
+//! The Linux backend.
+//!
+//! ```text
+//! caller ── warden ─┬─ init of the space   holds the user, network and process namespaces
+//!                   └─ the command         mounts, Landlock and seccomp, then exec
+//! ```
+//!
+//! The warden is this program started again, so that it can fork before it has threads. It stays
+//! outside the sandbox, answers the command's trapped calls, and runs its proxy.
+
+mod caller;
+mod enter;
+mod filter;
+mod mounts;
+mod plan;
+mod ruleset;
+mod space;
+mod supervisor;
+pub mod warden;
+
+use glassbox_model::Level;
+
+pub use caller::{Command, Running};
+pub use space::{Lease, Space};
+
+/// The protections that a level cannot give with this Landlock version.
+fn lacking(level: Level, landlock_abi: u32, is_supervised: bool) -> Vec<String> {
+    let without_namespaces = level == Level::Landlock;
+    let losses = [
+        (
+            landlock_abi == 0,
+            "no Landlock: mounts alone keep files safe, and a FIFO in a readable folder can be written to",
+        ),
+        (
+            without_namespaces,
+            "hidden files cannot be opened, but their names, sizes and times can be probed",
+        ),
+        (without_namespaces, "protected files are repaired after the command, not refused"),
+        (without_namespaces, "the times of files outside the workspace can be changed"),
+        (without_namespaces, "the host's processes and their command lines can be listed"),
+        (
+            without_namespaces,
+            "/dev/shm and terminal devices are shared with the host, and /tmp is closed: use $TMPDIR",
+        ),
+        (
+            without_namespaces,
+            "the host can reach a command's loopback servers, and UDP needs sandbox.network",
+        ),
+        (without_namespaces && landlock_abi < 6, "the user's other processes can be sent signals"),
+        (landlock_abi == 1, "files cannot be moved or linked from one folder to another"),
+        (
+            without_namespaces && !is_supervised,
+            "the modes of files outside the workspace can be changed",
+        ),
+        (
+            !is_supervised,
+            "refusals, programs and connections cannot be seen, and unix sockets work only in pairs",
+        ),
+    ];
+    losses.into_iter().filter(|(applies, _)| *applies).map(|(_, loss)| loss.into()).collect()
+}

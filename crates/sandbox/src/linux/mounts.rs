@@ -1,0 +1,185 @@
+//! Building the command's view of the filesystem, in a mount namespace of its own.
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use glassbox_sys::confine::{restrict_mount, unshare_mounts};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::mount::{
+    self, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags,
+};
+
+use super::plan::Failure;
+use crate::{Access, Layout, Rule};
+
+const DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
+
+/// The part that a locked-down machine refuses even though it lets us make namespaces.
+pub fn unshare() -> io::Result<()> {
+    unshare_mounts()?;
+    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+    Ok(mount::mount("proc", "/proc", "proc", flags, None)?)
+}
+
+/// What goes at one path. Trees are copied first, while their sources are still visible.
+enum Cover {
+    Tree(OwnedFd),
+    Empty { writable: bool },
+}
+
+pub fn apply(layout: &Layout, temporary: &Path) -> Result<(), Failure> {
+    let failed = |path: &Path| {
+        let path = path.to_owned();
+        move |error: io::Error| Failure::Broken(format!("cannot mount {}: {error}", path.display()))
+    };
+    let mut covers = Vec::new();
+    for rule in layout.rules.iter().skip(1) {
+        covers.extend(
+            cover_for(layout, rule, temporary)
+                .map_err(failed(&rule.path))?
+                .map(|cover| (&*rule.path, cover)),
+        );
+    }
+    let devices = copy_devices();
+    restrict_mount(open(Path::new("/"))?, READ_ONLY, true)?;
+    let mut to_seal = vec![make_dev(devices).map_err(failed(Path::new("/dev")))?];
+
+    for (path, cover) in covers {
+        match cover {
+            Cover::Tree(tree) => attach(&tree, path),
+            Cover::Empty { writable } => make_place(path, true)
+                .and_then(|()| mount_empty(path))
+                .map(|mount| to_seal.extend((!writable).then_some(mount))),
+        }
+        .map_err(failed(path))?;
+    }
+    for (link, target) in &layout.links {
+        // Without it a tool is missing, and nothing is exposed.
+        let _ = link
+            .parent()
+            .map(fs::create_dir_all)
+            .transpose()
+            .and_then(|_| symlink(&**target, &**link));
+    }
+    Ok(to_seal.iter().try_for_each(|mount| restrict_mount(mount, READ_ONLY, false))?)
+}
+
+fn cover_for(layout: &Layout, rule: &Rule, temporary: &Path) -> io::Result<Option<Cover>> {
+    let around = layout.rule(rule.path.parent().unwrap_or(&rule.path)).access;
+    Ok(Some(match rule.access {
+        Access::Hidden
+            if around < Access::Read && layout.rules_under(&rule.path).next().is_none() =>
+        {
+            return Ok(None);
+        }
+        Access::Hidden if rule.path.is_dir() => Cover::Empty { writable: false },
+        // A device on a mount that allows none cannot be opened, even by root.
+        Access::Hidden => {
+            Cover::Tree(copy(Path::new("/dev/null"), READ_ONLY | MountAttrFlags::MOUNT_ATTR_NODEV)?)
+        }
+        Access::Private if *rule.path == *Path::new("/tmp") => {
+            Cover::Tree(copy(temporary, MountAttrFlags::empty())?)
+        }
+        Access::Private => Cover::Empty { writable: true },
+        Access::Read => Cover::Tree(copy(&rule.path, READ_ONLY)?),
+        Access::Write => Cover::Tree(copy(&rule.path, MountAttrFlags::empty())?),
+    }))
+}
+
+/// Rules hold resolved paths. A link in one was planted since, by another command of the session.
+fn open(path: &Path) -> io::Result<OwnedFd> {
+    Ok(rustix::fs::openat2(
+        CWD,
+        path,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        ResolveFlags::NO_SYMLINKS,
+    )?)
+}
+
+fn copy(source: &Path, restrictions: MountAttrFlags) -> io::Result<OwnedFd> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_RECURSIVE
+        | OpenTreeFlags::AT_EMPTY_PATH;
+    let tree = mount::open_tree(open(source)?, "", flags)?;
+    restrict_mount(&tree, restrictions | MountAttrFlags::MOUNT_ATTR_NOSUID, true)?;
+    Ok(tree)
+}
+
+/// Only a folder of our own making can lack the place, so nothing is ever created on the host.
+fn make_place(path: &Path, is_dir: bool) -> io::Result<()> {
+    let Some((parent, name)) = path.parent().zip(path.file_name()).filter(|_| open(path).is_err())
+    else {
+        return Ok(());
+    };
+    make_place(parent, true)?;
+    let parent = open(parent)?;
+    let made = if is_dir {
+        rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(0o755))
+    } else {
+        rustix::fs::mknodat(parent, name, FileType::RegularFile, Mode::empty(), 0)
+    };
+    made.or_else(|error| if error == rustix::io::Errno::EXIST { Ok(()) } else { Err(error.into()) })
+}
+
+fn attach(tree: impl AsFd, path: &Path) -> io::Result<()> {
+    make_place(
+        path,
+        FileType::from_raw_mode(rustix::fs::fstat(&tree)?.st_mode) == FileType::Directory,
+    )?;
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(mount::move_mount(tree, "", open(path)?, "", flags)?)
+}
+
+fn mount_empty(path: &Path) -> io::Result<OwnedFd> {
+    open(path)?;
+    mount::mount("tmpfs", path, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=0755")?;
+    open(path)
+}
+
+/// Each device with the name that it gets. The terminal needs one for `ttyname` to find.
+fn copy_devices() -> Vec<(&'static str, OwnedFd)> {
+    let is_terminal =
+        [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
+    let terminal = is_terminal
+        .iter()
+        .position(|is| *is)
+        .and_then(|stream| fs::read_link(format!("/proc/self/fd/{stream}")).ok());
+    let sources = DEVICES
+        .map(|name| (name, name.into()))
+        .into_iter()
+        .chain(terminal.map(|path| ("/dev/console", path)));
+    sources.filter_map(|(name, source)| Some((name, copy(&source, READ_ONLY).ok()?))).collect()
+}
+
+fn make_dev(devices: Vec<(&str, OwnedFd)>) -> io::Result<OwnedFd> {
+    let dev = mount_empty(Path::new("/dev"))?;
+    for (name, device) in devices {
+        File::create(name)?;
+        attach(&device, Path::new(name))?;
+    }
+    fs::create_dir("/dev/pts")?;
+    mount::mount(
+        "devpts",
+        "/dev/pts",
+        "devpts",
+        MountFlags::NOSUID | MountFlags::NOEXEC,
+        c"newinstance,ptmxmode=0666,mode=0620",
+    )?;
+    let links = [
+        ("pts/ptmx", "ptmx"),
+        ("/proc/self/fd", "fd"),
+        ("fd/0", "stdin"),
+        ("fd/1", "stdout"),
+        ("fd/2", "stderr"),
+    ];
+    links.iter().try_for_each(|(target, name)| symlink(target, Path::new("/dev").join(name)))?;
+    Ok(dev)
+}

@@ -1,0 +1,77 @@
+//! The system calls that name a path, and where in their arguments it is.
+
+use libc::c_long;
+
+const SYS_FCHMODAT2: c_long = 452;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    /// The flags are this argument.
+    Open(usize),
+    /// The flags are in the structure that this argument points to.
+    OpenHow(usize),
+    /// Fails harmlessly if the name is taken.
+    Create,
+    Replace,
+    Remove,
+    /// Changes the file that the path leads to.
+    Alter,
+    /// The arguments are in the array that this argument points to.
+    Execute(usize),
+    Mount,
+}
+
+/// A path argument: the place of its folder's descriptor, if it has one, and of its text.
+pub type Operand = (Option<usize>, usize, Use);
+
+pub struct PathCall {
+    pub number: c_long,
+    pub operands: &'static [Operand],
+}
+
+impl PathCall {
+    pub fn flags_argument(&self) -> Option<usize> {
+        if let [(.., Use::Open(flags))] = self.operands { Some(*flags) } else { None }
+    }
+}
+
+macro_rules! path_calls {
+    ($($(#[$only:meta])? $number:path => $operands:expr;)*) => {
+        &[$($(#[$only])? PathCall { number: $number, operands: &$operands }),*]
+    };
+}
+
+pub const PATH_CALLS: &[PathCall] = path_calls! {
+    libc::SYS_openat => [(Some(0), 1, Use::Open(2))];
+    libc::SYS_openat2 => [(Some(0), 1, Use::OpenHow(2))];
+    libc::SYS_execve => [(None, 0, Use::Execute(1))];
+    libc::SYS_execveat => [(Some(0), 1, Use::Execute(2))];
+    libc::SYS_mkdirat => [(Some(0), 1, Use::Create)];
+    libc::SYS_mknodat => [(Some(0), 1, Use::Create)];
+    libc::SYS_symlinkat => [(Some(1), 2, Use::Create)];
+    libc::SYS_linkat => [(Some(2), 3, Use::Create)];
+    libc::SYS_unlinkat => [(Some(0), 1, Use::Remove)];
+    libc::SYS_renameat2 => [(Some(0), 1, Use::Remove), (Some(2), 3, Use::Replace)];
+    libc::SYS_renameat => [(Some(0), 1, Use::Remove), (Some(2), 3, Use::Replace)];
+    libc::SYS_truncate => [(None, 0, Use::Alter)];
+    libc::SYS_fchmodat => [(Some(0), 1, Use::Alter)];
+    SYS_FCHMODAT2 => [(Some(0), 1, Use::Alter)];
+    libc::SYS_mount => [(None, 1, Use::Mount)];
+    #[cfg(target_arch = "x86_64")] libc::SYS_open => [(None, 0, Use::Open(1))];
+    #[cfg(target_arch = "x86_64")] libc::SYS_creat => [(None, 0, Use::Replace)];
+    #[cfg(target_arch = "x86_64")] libc::SYS_mkdir => [(None, 0, Use::Create)];
+    #[cfg(target_arch = "x86_64")] libc::SYS_symlink => [(None, 1, Use::Create)];
+    #[cfg(target_arch = "x86_64")] libc::SYS_link => [(None, 1, Use::Create)];
+    #[cfg(target_arch = "x86_64")] libc::SYS_unlink => [(None, 0, Use::Remove)];
+    #[cfg(target_arch = "x86_64")] libc::SYS_rmdir => [(None, 0, Use::Remove)];
+    #[cfg(target_arch = "x86_64")] libc::SYS_rename => [(None, 0, Use::Remove), (None, 1, Use::Replace)];
+    #[cfg(target_arch = "x86_64")] libc::SYS_chmod => [(None, 0, Use::Alter)];
+};
+
+pub const MODE_CALLS: &[c_long] = &[
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    SYS_FCHMODAT2,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chmod,
+];

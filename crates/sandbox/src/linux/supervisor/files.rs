@@ -1,0 +1,206 @@
+//! Working out from the layout what the kernel will make of a call on a path.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use glassbox_model::{
+    AbsPath, Denial, Level, Operation, Process, RelPath, resolve_existing_part, text,
+};
+use rustix::fs::OFlags;
+
+use super::calls::{PATH_CALLS, Use};
+use super::tracee::Tracee;
+use super::{Supervisor, routine};
+use crate::{Access, Observation, Reason, protected};
+
+impl Supervisor {
+    pub(super) fn watch(&self, tracee: &Tracee) {
+        let operands = PATH_CALLS
+            .iter()
+            .filter(|call| call.number == tracee.call.number)
+            .flat_map(|call| call.operands);
+        for &(folder, text, usage) in operands {
+            let Some(path) = tracee.path(folder, text).ok().filter(|path| path.is_absolute())
+            else {
+                continue;
+            };
+            match usage {
+                Use::Open(flags) => self.watch_open(tracee, &path, tracee.number(flags)),
+                Use::OpenHow(how) => self.watch_open(
+                    tracee,
+                    &path,
+                    tracee.word(tracee.call.arguments[how]).unwrap_or(0) as i32,
+                ),
+                Use::Execute(argv) => self.watch_execution(tracee, &path, &tracee.argv(argv)),
+                Use::Alter if path.exists() => {
+                    self.judge(tracee, &resolve_existing_part(&path), Operation::Write)
+                }
+                Use::Create if path.symlink_metadata().is_err() => {
+                    self.judge(tracee, &entry(&path), Operation::Write)
+                }
+                Use::Replace => self.judge(tracee, &entry(&path), Operation::Write),
+                Use::Remove if path.symlink_metadata().is_ok() => {
+                    self.watch_removal(tracee, &entry(&path))
+                }
+                Use::Mount => {
+                    let hint = "sandboxes do not nest: switch the inner one off, or use `glassbox exec --no-sandbox`".into();
+                    self.reporter.report(Observation::Denied(Denial {
+                        operation: Operation::Exec,
+                        target: "mount".into(),
+                        hint,
+                    }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn watch_open(&self, tracee: &Tracee, path: &Path, flags: i32) {
+        if path.starts_with("/proc") || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
+        {
+            return;
+        }
+        let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
+        if writes && (flags & libc::O_CREAT != 0 || path.exists()) {
+            self.judge(tracee, &resolve_existing_part(path), Operation::Write);
+        } else if !writes && let Ok(resolved) = path.canonicalize() {
+            self.judge(tracee, &resolved, Operation::Read);
+        }
+    }
+
+    fn watch_removal(&self, tracee: &Tracee, path: &Path) {
+        // Removing is a write to the folder, which differs from the entry at the top of a grant.
+        match path.parent().filter(|folder| self.is_writable(path) && !self.is_writable(folder)) {
+            Some(folder) => self.deny(Operation::Write, path, self.hint(folder, Operation::Write)),
+            None => self.judge(tracee, path, Operation::Write),
+        }
+    }
+
+    fn watch_execution(&self, tracee: &Tracee, path: &Path, argv: &[Vec<u8>]) {
+        let resolved = path.canonicalize().ok();
+        if let Some(hidden) = resolved.filter(|resolved| self.is_hidden(tracee, resolved)) {
+            return self.judge(tracee, &hidden, Operation::Exec);
+        }
+        // A search of `PATH` tries every folder.
+        if tracee.pin(path, OFlags::empty()).is_err() {
+            return;
+        }
+        let words = argv.iter().map(|word| text::from_bytes(word).into_owned()).collect();
+        self.reporter.report(Observation::Started(Process {
+            program: AbsPath(path.into()).to_string(),
+            argv: words,
+        }));
+
+        let name = path.file_name().unwrap_or_default();
+        let looks_first = [
+            (routine::LOOK_THEN_READ, Operation::Read),
+            (routine::LOOK_THEN_WRITE, Operation::Write),
+        ];
+        if let Some((_, operation)) =
+            looks_first.into_iter().find(|(list, _)| routine::is_among(name, list))
+        {
+            let named = argv.iter().skip(1).filter_map(|word| {
+                tracee
+                    .absolute(libc::AT_FDCWD, OsStr::from_bytes(word).as_ref())
+                    .ok()?
+                    .canonicalize()
+                    .ok()
+            });
+            named
+                .filter(|path| self.is_hidden(tracee, path))
+                .for_each(|path| self.deny(operation, &path, self.hint(&path, operation)));
+        }
+        let agent = std::env::var_os("SSH_AUTH_SOCK")
+            .and_then(|socket| Path::new(&socket).canonicalize().ok());
+        let wants_agent = routine::is_among(name, "ssh ssh-add")
+            || (name == "ssh-keygen" && argv.iter().any(|word| word == b"sign"));
+        if let Some(socket) = agent
+            .filter(|socket| wants_agent && self.plan.layout.rule(socket).access != Access::Write)
+        {
+            self.deny(Operation::Network, &socket, self.hint(&socket, Operation::Write));
+        }
+    }
+
+    /// Whether something that exists on the host is out of the command's reach.
+    fn is_hidden(&self, tracee: &Tracee, resolved: &Path) -> bool {
+        match self.plan.layout.rule(resolved).access {
+            Access::Read | Access::Write => false,
+            Access::Private if self.level == Level::Namespaces => {
+                tracee.pin(resolved, OFlags::empty()).is_err()
+            }
+            _ => !self.is_writable(resolved),
+        }
+    }
+
+    fn judge(&self, tracee: &Tracee, path: &Path, operation: Operation) {
+        if operation == Operation::Write && self.is_writable(path) {
+            let inside = path
+                .strip_prefix(&*self.plan.workspace)
+                .ok()
+                .and_then(|inside| RelPath::new(inside.as_os_str().as_bytes()));
+            if inside.is_some_and(|inside| {
+                protected::is_agent_file(&inside) || protected::holds_agent_files(&inside)
+            }) {
+                self.reporter.report(Observation::WroteProtected(AbsPath(path.into())));
+            }
+            return;
+        }
+        if operation != Operation::Write && !self.is_hidden(tracee, path) {
+            return;
+        }
+        let is_on_the_way = operation == Operation::Read
+            && self.plan.layout.rules_under(path).any(|rule| rule.access >= Access::Read);
+        // `cat ~/.npmrc` is no probe, though npm's own look at that file is.
+        let is_named = || {
+            let (arguments, name) = (
+                std::fs::read(tracee.proc("cmdline")).unwrap_or_default(),
+                path.file_name().unwrap_or_default(),
+            );
+            !name.is_empty() && arguments.windows(name.len()).any(|part| part == name.as_bytes())
+        };
+        if is_on_the_way || (routine::is_probe(path) && !is_named()) {
+            self.reporter.report_as(path.to_string_lossy().into(), Observation::RoutineDenial);
+        } else {
+            self.deny(operation, path, self.hint(path, operation));
+        }
+    }
+
+    pub(super) fn deny(&self, operation: Operation, path: &Path, hint: String) {
+        self.reporter.report(Observation::Denied(Denial {
+            operation,
+            target: AbsPath(path.into()).to_string(),
+            hint,
+        }));
+    }
+
+    /// The narrowest setting that would allow it. Only what exists can be granted.
+    pub(super) fn hint(&self, path: &Path, operation: Operation) -> String {
+        let existing = path.ancestors().find(|above| above.exists()).unwrap_or(path);
+        let word = |path: &Path| text::shell_word(&AbsPath(path.into()).to_string());
+        match (self.plan.layout.rule(path).reason, operation) {
+            (Reason::Ours, _) => "Glassbox's own data and settings are never opened".into(),
+            (Reason::Protected, _) => {
+                "it is protected, because it makes code run outside the sandbox".into()
+            }
+            (Reason::Denied, _) => "it is closed by sandbox.deny_paths".into(),
+            (Reason::Workspace, _) => "glassbox config set sandbox.workspace_writable true".into(),
+            (_, Operation::Write)
+                if glassbox_model::home_dir().is_some_and(|home| home.starts_with(existing)) =>
+            {
+                format!("create it, then: glassbox config add sandbox.write_paths {}", word(path))
+            }
+            (_, Operation::Write) => {
+                format!("glassbox config add sandbox.write_paths {}", word(existing))
+            }
+            _ => format!("glassbox config add sandbox.read_paths {}", word(path)),
+        }
+    }
+}
+
+/// The folder entry that `path` names, even if it is a link.
+fn entry(path: &Path) -> PathBuf {
+    path.parent()
+        .zip(path.file_name())
+        .map_or(path.into(), |(folder, name)| resolve_existing_part(folder).join(name))
+}

@@ -1,0 +1,154 @@
+//! Answers the calls that the filter traps.
+//!
+//! Calls on files are only watched: they continue, the kernel decides, and the layout tells what
+//! it will have decided. Calls that the kernel cannot be made to judge, such as `connect`, are
+//! never continued. The supervisor makes them itself, from its own copy of the arguments.
+
+pub mod calls;
+mod files;
+mod listeners;
+mod modes;
+mod reporter;
+mod routine;
+mod sockets;
+mod tracee;
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use glassbox_model::Level;
+use glassbox_sys::seccomp::{Answer, Call, Listener};
+use rustix::event::{PollFd, PollFlags, poll};
+
+pub use reporter::Reporter;
+
+use self::tracee::Tracee;
+use super::plan::Plan;
+use crate::network::{proxy, relay::relay};
+use crate::scratch;
+
+/// A warden has one supervisor.
+static HAS_PROCESSES: AtomicBool = AtomicBool::new(false);
+
+pub struct Supervisor {
+    plan: Plan,
+    level: Level,
+    scratch: PathBuf,
+    proxy: Option<SocketAddr>,
+    /// Where each connection that was sent to the proxy in place of an allowed address is bound,
+    /// by its source port.
+    diverted: Mutex<HashMap<u16, SocketAddr>>,
+    reporter: Arc<Reporter>,
+}
+
+impl Supervisor {
+    pub fn start(
+        plan: Plan,
+        level: Level,
+        scratch: &Path,
+        listener: Option<Listener>,
+        proxy: Option<TcpListener>,
+        reporter: Arc<Reporter>,
+    ) -> io::Result<()> {
+        let address = proxy.as_ref().map(TcpListener::local_addr).transpose()?;
+        let this = Arc::new(Self {
+            plan,
+            level,
+            scratch: scratch.into(),
+            proxy: address,
+            diverted: Mutex::default(),
+            reporter,
+        });
+        if let Some(proxy) = proxy {
+            let this = this.clone();
+            std::thread::Builder::new().spawn(move || {
+                proxy.incoming().flatten().for_each(|client| this.clone().welcome(client))
+            })?;
+        }
+        if let Some(listener) = listener {
+            HAS_PROCESSES.store(true, Ordering::SeqCst);
+            std::thread::Builder::new().spawn(move || this.listen(&Arc::new(listener)))?;
+        }
+        Ok(())
+    }
+
+    /// Whether any process is still under the filter, and would break without an answer.
+    pub fn is_needed() -> bool {
+        HAS_PROCESSES.load(Ordering::SeqCst)
+    }
+
+    fn listen(self: Arc<Self>, listener: &Arc<Listener>) {
+        listener.prefer_direct_switches();
+        loop {
+            let mut event = [PollFd::new(&**listener, PollFlags::IN)];
+            if rustix::io::retry_on_intr(|| poll(&mut event, None)).is_err()
+                || !event[0].revents().contains(PollFlags::IN)
+            {
+                return HAS_PROCESSES.store(false, Ordering::SeqCst);
+            }
+            match listener.receive() {
+                // It can block for minutes.
+                Ok(call) if call.number == libc::SYS_connect => {
+                    let (this, shared) = (self.clone(), listener.clone());
+                    if let Err(error) =
+                        std::thread::Builder::new().spawn(move || this.answer(&shared, call))
+                    {
+                        listener.answer(&call, Answer::Return(Err(error)));
+                    }
+                }
+                Ok(call) => self.answer(listener, call),
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn answer(&self, listener: &Listener, call: Call) {
+        let tracee = Tracee { listener, call };
+        let answer = match call.number {
+            libc::SYS_connect => Answer::Return(self.connect(&tracee)),
+            libc::SYS_listen => Answer::Return(self.listen_for(&tracee)),
+            libc::SYS_bind => self.bind(&tracee),
+            number if self.level == Level::Landlock && calls::MODE_CALLS.contains(&number) => {
+                Answer::Return(self.change_mode(&tracee))
+            }
+            _ => {
+                self.watch(&tracee);
+                Answer::Continue
+            }
+        };
+        listener.answer(&call, answer);
+    }
+
+    fn welcome(self: Arc<Self>, client: TcpStream) {
+        let _ = std::thread::Builder::new().spawn(move || {
+            let source = client.peer_addr().map_or(0, |address| address.port());
+            let destination =
+                self.diverted.lock().unwrap_or_else(PoisonError::into_inner).remove(&source);
+            match destination.map(|address| TcpStream::connect_timeout(&address, proxy::PATIENCE)) {
+                Some(Ok(server)) => relay(&client, &client, &server),
+                Some(Err(_)) => {}
+                None => proxy::serve(&client, &self.plan.network, &|observation| {
+                    self.reporter.report(observation)
+                }),
+            }
+        });
+    }
+
+    /// Whether the command may change what is at a resolved path.
+    fn is_writable(&self, path: &Path) -> bool {
+        use crate::{Access, Reason};
+        let rule = self.plan.layout.rule(path);
+        match self.level {
+            Level::Namespaces => matches!(rule.access, Access::Write | Access::Private),
+            Level::Landlock => {
+                rule.access == Access::Write
+                    || rule.reason == Reason::Protected
+                    || path.starts_with(self.scratch.join(scratch::TEMPORARY))
+            }
+        }
+    }
+}

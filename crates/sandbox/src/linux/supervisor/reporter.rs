@@ -1,0 +1,77 @@
+//! Tells the caller what was seen: each thing once, and only so many.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
+use glassbox_sys::channel::Channel;
+
+use crate::Observation;
+use crate::linux::plan::{self, Failure, Message};
+
+/// Counted apart, so that a flood of programs cannot crowd out a refusal.
+const MOST_PROGRAMS: usize = 10_000;
+const MOST_OTHERS: usize = 1_000;
+
+pub struct Reporter {
+    audit: bool,
+    state: Mutex<State>,
+}
+
+struct State {
+    caller: Option<Channel>,
+    programs: usize,
+    seen: [HashSet<String>; 4],
+    overflowed: bool,
+}
+
+impl Reporter {
+    pub fn new(caller: Channel, audit: bool) -> Self {
+        Self {
+            audit,
+            state: Mutex::new(State {
+                caller: Some(caller),
+                programs: 0,
+                seen: Default::default(),
+                overflowed: false,
+            }),
+        }
+    }
+
+    pub fn report(&self, observation: Observation) {
+        self.report_as(format!("{observation:?}"), observation);
+    }
+
+    /// Observations with the same `key` are reported once.
+    pub fn report_as(&self, key: String, mut observation: Observation) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let kind = match observation {
+            Observation::Started(_) | Observation::Overflow => None,
+            Observation::Denied(_) => Some(0),
+            Observation::RoutineDenial => Some(1),
+            Observation::Connected(_) => Some(2),
+            Observation::WroteProtected(_) => Some(3),
+        };
+        state.programs += usize::from(kind.is_none());
+        if kind.map_or(state.programs > MOST_PROGRAMS, |kind| state.seen[kind].len() >= MOST_OTHERS)
+        {
+            if std::mem::replace(&mut state.overflowed, true) {
+                return;
+            }
+            observation = Observation::Overflow;
+        } else if kind.is_some_and(|kind| !state.seen[kind].insert(key)) {
+            return;
+        }
+        if let Some(caller) = state.caller.as_ref().filter(|_| self.audit) {
+            let _ = plan::send(caller, &Message::Observed(observation), &[]);
+        }
+    }
+
+    /// Sends the last message.
+    pub fn conclude(&self, outcome: Result<i32, Failure>) {
+        if let Some(caller) =
+            self.state.lock().unwrap_or_else(PoisonError::into_inner).caller.take()
+        {
+            let _ = plan::send(&caller, &outcome.map_or_else(Message::Failed, Message::Ended), &[]);
+        }
+    }
+}

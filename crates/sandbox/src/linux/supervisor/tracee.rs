@@ -1,0 +1,153 @@
+//! Looking into the thread that is waiting in a trapped call.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use glassbox_sys::seccomp::{Call, Listener};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
+
+const LONGEST_TEXT: usize = 4096;
+const MOST_ARGUMENTS: u64 = 64;
+
+pub struct Tracee<'t> {
+    pub listener: &'t Listener,
+    pub call: Call,
+}
+
+impl Tracee<'_> {
+    /// An `int` argument. The upper half of its register may hold anything.
+    pub fn number(&self, argument: usize) -> i32 {
+        self.call.arguments[argument] as i32
+    }
+
+    pub fn proc(&self, name: impl AsRef<Path>) -> PathBuf {
+        Path::new("/proc").join(self.call.thread.to_string()).join(name)
+    }
+
+    pub fn bytes(&self, address: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        if self.call.read(address, &mut bytes)? == length {
+            Ok(bytes)
+        } else {
+            Err(Errno::FAULT.into())
+        }
+    }
+
+    pub fn word(&self, address: u64) -> io::Result<u64> {
+        Ok(self.bytes(address, 8)?.first_chunk().copied().map_or(0, u64::from_ne_bytes))
+    }
+
+    /// A C string, cut at the length of a path.
+    fn text(&self, address: u64) -> io::Result<Vec<u8>> {
+        let mut text = Vec::new();
+        while text.len() < LONGEST_TEXT {
+            // Never across a page's end, since the next page may not be mapped.
+            let at = address.wrapping_add(text.len() as u64);
+            let piece = self.bytes(at, 256 - (at % 256) as usize)?;
+            text.extend(piece.iter().take_while(|&&byte| byte != 0));
+            if piece.contains(&0) {
+                break;
+            }
+        }
+        Ok(text)
+    }
+
+    pub fn argv(&self, argument: usize) -> Vec<Vec<u8>> {
+        let pointer = |at: u64| {
+            self.word(self.call.arguments[argument].wrapping_add(8 * at))
+                .ok()
+                .filter(|&pointer| pointer != 0)
+        };
+        (0..MOST_ARGUMENTS)
+            .map_while(pointer)
+            .map_while(|pointer| self.text(pointer).ok())
+            .collect()
+    }
+
+    pub fn path(&self, folder: Option<usize>, text: usize) -> io::Result<PathBuf> {
+        let path = OsString::from_vec(self.text(self.call.arguments[text])?);
+        self.absolute(
+            folder.map_or(libc::AT_FDCWD, |argument| self.number(argument)),
+            path.as_ref(),
+        )
+    }
+
+    /// The path as an absolute one in the caller's view, with its links not yet followed.
+    pub fn absolute(&self, folder: i32, path: &Path) -> io::Result<PathBuf> {
+        // To us, `self` would be the supervisor.
+        if let Ok(through_descriptor) =
+            path.strip_prefix("/proc/self/fd").or(path.strip_prefix("/dev/fd"))
+        {
+            let mut rest = through_descriptor.components();
+            let target = fs::read_link(self.proc("fd").join(rest.next().ok_or(Errno::NOENT)?))?;
+            return Ok(target.components().chain(rest).collect());
+        }
+        if path.is_absolute() {
+            return Ok(path.into());
+        }
+        let base = fs::read_link(self.proc(if folder == libc::AT_FDCWD {
+            "cwd".into()
+        } else {
+            format!("fd/{folder}")
+        }))?;
+        Ok(base.join(path).components().collect())
+    }
+
+    /// A handle on what an absolute path leads to for the caller.
+    pub fn pin(&self, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+        let root =
+            rustix::fs::open(self.proc("root"), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
+        let open = || {
+            rustix::fs::openat2(
+                &root,
+                path,
+                OFlags::PATH | OFlags::CLOEXEC | flags,
+                Mode::empty(),
+                resolve,
+            )
+        };
+        // The kernel gives up on `..` if anything at all is renamed meanwhile.
+        let opened = std::iter::repeat_with(open)
+            .take(8)
+            .find(|opened| !matches!(opened, Err(Errno::AGAIN)));
+        self.if_still_waiting(opened.unwrap_or(Err(Errno::AGAIN))?)
+    }
+
+    /// A copy of the descriptor that is the call's first argument.
+    pub fn descriptor(&self) -> io::Result<OwnedFd> {
+        let status = fs::read(self.proc("status"))?;
+        let status = String::from_utf8_lossy(&status);
+        let group = status
+            .lines()
+            .find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
+            .and_then(Pid::from_raw);
+        let process = process::pidfd_open(group.ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
+        self.if_still_waiting(process::pidfd_getfd(
+            process,
+            self.number(0),
+            PidfdGetfdFlags::empty(),
+        )?)
+    }
+
+    /// If it is not, its id may have gone to another process before we used it.
+    fn if_still_waiting<T>(&self, taken: T) -> io::Result<T> {
+        if self.listener.is_waiting(&self.call) { Ok(taken) } else { Err(Errno::SRCH.into()) }
+    }
+}
+
+/// A path that leads to exactly what the handle holds.
+pub fn through(handle: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", handle.as_fd().as_raw_fd()).into()
+}
+
+/// Where the kernel says that a handle's file is.
+pub fn location(handle: impl AsFd) -> io::Result<PathBuf> {
+    fs::read_link(through(handle))
+}

@@ -1,0 +1,225 @@
+//! The filtering proxy: plain HTTP and CONNECT, one request to a connection.
+
+use std::io::{self, Read, Write};
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use glassbox_model::{Connection, Denial};
+
+use super::relay::relay;
+use super::upstream::Upstream;
+use super::{HostRule, Network, denial, is_public, split_authority};
+use crate::Observation;
+
+const LONGEST_HEAD: usize = 64 << 10;
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+struct Request {
+    host: String,
+    port: u16,
+    /// `None` for CONNECT.
+    plain: Option<Plain>,
+    /// What was read beyond the head.
+    early: Vec<u8>,
+}
+
+struct Plain {
+    method: String,
+    path: String,
+    headers: Vec<u8>,
+    /// `None` if the body is chunked.
+    length: Option<u64>,
+}
+
+enum Failure {
+    Malformed,
+    LengthRequired,
+    Refused(Denial),
+    Unreachable(io::Error),
+}
+
+pub fn serve(mut client: &TcpStream, network: &Network, report: &dyn Fn(Observation)) {
+    let Err(failure) =
+        read_request(client).and_then(|request| forward(client, request, network, report))
+    else {
+        return;
+    };
+    let (status, text) = match failure {
+        Failure::Malformed => {
+            ("400 Bad Request", "this is a proxy, and could not read the request".into())
+        }
+        Failure::LengthRequired => {
+            ("411 Length Required", "a chunked body cannot go through the upstream proxy".into())
+        }
+        Failure::Unreachable(error) => ("502 Bad Gateway", error.to_string()),
+        Failure::Refused(denial) => {
+            let text =
+                format!("the sandbox refused {}. To allow it: {}", denial.target, denial.hint);
+            report(Observation::Denied(denial));
+            ("403 Forbidden", text)
+        }
+    };
+    let body = format!("glassbox: {text}\n");
+    let _ = write!(
+        client,
+        "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
+        body.len()
+    );
+}
+
+fn read_request(mut client: &TcpStream) -> Result<Request, Failure> {
+    let (mut bytes, mut block) = (Vec::new(), [0; 4096]);
+    let _ = client.set_read_timeout(Some(PATIENCE));
+    while bytes.len() < LONGEST_HEAD
+        && let Ok(read @ 1..) = client.read(&mut block)
+    {
+        bytes.extend(&block[..read]);
+        let mut headers = [httparse::EMPTY_HEADER; 128];
+        let mut head = httparse::Request::new(&mut headers);
+        if let httparse::Status::Complete(end) =
+            head.parse(&bytes).map_err(|_| Failure::Malformed)?
+        {
+            let _ = client.set_read_timeout(None);
+            return interpret(&head, bytes[end..].to_vec()).ok_or(Failure::Malformed);
+        }
+    }
+    Err(Failure::Malformed)
+}
+
+fn interpret(head: &httparse::Request, early: Vec<u8>) -> Option<Request> {
+    let (method, target) = head.method.zip(head.path)?;
+    if method == "CONNECT" {
+        let (host, port) = split_authority(target)?;
+        return Some(Request { host, port: port?, plain: None, early });
+    }
+    let rest = target.strip_prefix("http://")?;
+    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let (host, port) = split_authority(authority)?;
+    // The checked name, whatever the client wrote: a shared server would go by this header.
+    let mut headers = format!("Host: {authority}\r\nConnection: close\r\n").into_bytes();
+    let (mut lengths, mut is_chunked) = (Vec::new(), false);
+    for header in head.headers.iter() {
+        match header.name.to_ascii_lowercase().as_str() {
+            "host" | "connection" | "keep-alive" | "proxy-connection" | "proxy-authorization" => {
+                continue;
+            }
+            "content-length" => lengths.push(std::str::from_utf8(header.value).ok()?.parse().ok()?),
+            "transfer-encoding" => is_chunked = true,
+            _ => {}
+        }
+        headers.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
+    }
+    let length = match (&lengths[..], is_chunked) {
+        ([], true) => None,
+        ([], false) => Some(0),
+        ([length], false) => Some(*length),
+        _ => return None,
+    };
+    let path = format!("/{}", path.strip_prefix('/').unwrap_or(path));
+    Some(Request {
+        host,
+        port: port.unwrap_or(80),
+        plain: Some(Plain { method: method.into(), path, headers, length }),
+        early,
+    })
+}
+
+/// The addresses that may be used for a host. The name is resolved once, so that it cannot lead
+/// somewhere else by the time of connecting.
+fn checked_addresses(
+    host: &str,
+    port: u16,
+    authority: &str,
+    network: &Network,
+) -> Result<io::Result<Vec<SocketAddr>>, Failure> {
+    let literal = host.parse::<IpAddr>().ok().map(|ip| SocketAddr::new(ip, port));
+    if !literal
+        .map_or_else(|| network.allows_name(host, port), |address| network.allows_address(address))
+    {
+        return Err(Failure::Refused(denial(authority.into())));
+    }
+    let resolved = match (host, port).to_socket_addrs() {
+        Ok(resolved) => resolved,
+        Err(error) => return Ok(Err(error)),
+    };
+    let (usable, local): (Vec<_>, Vec<_>) =
+        resolved.partition(|address| is_public(address.ip()) || network.allows_address(*address));
+    match local.first() {
+        Some(address) if usable.is_empty() => Err(Failure::Refused(Denial {
+            target: format!("{authority} at {address}"),
+            ..denial(address.to_string())
+        })),
+        _ => Ok(Ok(usable)),
+    }
+}
+
+fn forward(
+    mut client: &TcpStream,
+    request: Request,
+    network: &Network,
+    report: &dyn Fn(Observation),
+) -> Result<(), Failure> {
+    let Request { host, port, plain, early } = request;
+    let authority = HostRule { host: host.clone(), port: Some(port) }.to_string();
+    let addresses = checked_addresses(&host, port, &authority, network)?;
+    let upstream = Upstream::for_host(&host, plain.is_none());
+    // Behind a proxy a name often cannot be resolved at all, and is left to that proxy.
+    let addresses = upstream.as_ref().map_or(addresses, |via| {
+        (via.host.as_str(), via.port).to_socket_addrs().map(Vec::from_iter)
+    });
+    let mut server =
+        addresses.and_then(|addresses| connect_to_any(&addresses)).map_err(Failure::Unreachable)?;
+
+    let login = upstream.as_ref().map_or("", |via| &via.authorization);
+    let (sent, limit) = match (&plain, &upstream) {
+        (None, None) => (client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n"), None),
+        (None, Some(_)) => (open_tunnel(client, &server, &authority, login), None),
+        // More than one request must not reach an upstream proxy, which would take it to any host.
+        (Some(Plain { length: None, .. }), Some(_)) => return Err(Failure::LengthRequired),
+        (Some(Plain { method, path, headers, length }), _) => {
+            let origin = upstream.as_ref().map_or(String::new(), |_| format!("http://{authority}"));
+            let line = format!("{method} {origin}{path} HTTP/1.1\r\n{login}");
+            (server.write_all(&[line.as_bytes(), headers, b"\r\n"].concat()), *length)
+        }
+    };
+    sent.map_err(Failure::Unreachable)?;
+    report(Observation::Connected(Connection { address: authority }));
+    let allowed = early.as_slice().chain(client).take(limit.unwrap_or(u64::MAX));
+    relay(allowed.chain(Discarded(client)), client, &server);
+    Ok(())
+}
+
+/// Ends when the client does, and passes on nothing that it sends.
+struct Discarded<'d>(&'d TcpStream);
+
+impl Read for Discarded<'_> {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        io::copy(&mut self.0, &mut io::sink()).map(|_| 0)
+    }
+}
+
+/// Nothing from the client is passed on until the upstream proxy has stopped speaking HTTP.
+fn open_tunnel(
+    mut client: &TcpStream,
+    mut server: &TcpStream,
+    authority: &str,
+    login: &str,
+) -> io::Result<()> {
+    write!(server, "CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{login}\r\n")?;
+    let (mut head, mut byte) = (Vec::new(), [0]);
+    while !head.ends_with(b"\r\n\r\n") && head.len() < LONGEST_HEAD {
+        server.read_exact(&mut byte)?;
+        head.extend(byte);
+    }
+    match head.split(|&byte| byte == b' ').nth(1) {
+        Some(status) if status.starts_with(b"2") => client.write_all(&head),
+        _ => Err(io::Error::other("the upstream proxy refused the connection")),
+    }
+}
+
+fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
+    let none = Err(io::ErrorKind::AddrNotAvailable.into());
+    addresses.iter().fold(none, |earlier, address| {
+        earlier.or_else(|_| TcpStream::connect_timeout(address, PATIENCE))
+    })
+}

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+
+use glassbox_model::Workspace;
+
+use crate::{Network, Port};
+
+/// What a confined command may do. Every backend enforces this one value.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub workspace: Workspace,
+    pub workspace_writable: bool,
+    pub allow_home: bool,
+    pub read_paths: Vec<PathBuf>,
+    pub write_paths: Vec<PathBuf>,
+    /// Absolute paths, or globs over absolute paths.
+    pub deny_paths: Vec<PathBuf>,
+    /// Glassbox's own data and settings, which nothing opens.
+    pub ours: Vec<PathBuf>,
+    pub network: Network,
+    pub ports: Vec<Port>,
+    /// Names, each of which may end in `*`.
+    pub pass_env: Vec<String>,
+    pub set_env: Vec<(String, String)>,
+    /// Watch refusals, programs and connections.
+    pub audit: bool,
+}
+
+impl Policy {
+    /// The default policy.
+    pub fn new(workspace: Workspace) -> Self {
+        Self {
+            workspace,
+            workspace_writable: true,
+            allow_home: false,
+            read_paths: Vec::new(),
+            write_paths: Vec::new(),
+            deny_paths: Vec::new(),
+            ours: Vec::new(),
+            network: Network::Hosts(Vec::new()),
+            ports: Vec::new(),
+            pass_env: Vec::new(),
+            set_env: Vec::new(),
+            audit: true,
+        }
+    }
+
+    /// Whether a confined command could have put something at `path`.
+    pub fn could_write(&self, path: &std::path::Path) -> bool {
+        let resolved = |path| glassbox_model::resolve_existing_part(path);
+        path.starts_with(&**self.workspace.root())
+            || self.write_paths.iter().any(|open| path.starts_with(resolved(open)))
+    }
+}

@@ -1,0 +1,130 @@
+//! The built-in presets. Those for package managers ask the installed tool which registry it uses,
+//! so mirrors work. They ask from outside the workspace, where no project file has a say.
+
+use std::fs;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::Path;
+
+use crate::host_tools::HostTools;
+use crate::network::is_public;
+use crate::{HostRule, Network, Policy, SandboxError, environment};
+
+pub const NAMES: [&str; 6] = ["cargo", "github", "go", "npm", "pip", "ssh-agent"];
+
+/// Prints pip's indexes, and the host from which its default index serves files.
+const ASK_PIP: &str = "
+from pip._internal.commands import create_command
+from pip._internal.models.index import PyPI
+options, _ = create_command('download').parse_args([])
+print(options.index_url, *options.extra_index_urls)
+if options.index_url == PyPI.simple_url: print('https://' + PyPI.file_storage_domain)";
+
+pub fn apply(name: &'static str, policy: &mut Policy) -> Result<(), SandboxError> {
+    let tools = HostTools::new(policy);
+    let ask = |program, arguments: &[&str]| tools.ask(program, arguments, Path::new("/"));
+    let (answer, variables): (_, &[&str]) = match name {
+        "npm" => (ask("npm", &["config", "get", "registry"]), &["npm_config_registry"]),
+        "pip" => (ask("python3", &["-c", ASK_PIP]), &["PIP_INDEX_URL", "UV_DEFAULT_INDEX"]),
+        "go" => (ask("go", &["env", "GOPROXY"]), &["GOPROXY"]),
+        "cargo" => (cargo_registries(), &[]),
+        "github" => {
+            return allow(
+                policy,
+                ["github.com", "*.github.com", "*.githubusercontent.com"]
+                    .map(|host| format!("{host}:443")),
+            );
+        }
+        _ => {
+            let socket = std::env::var_os("SSH_AUTH_SOCK")
+                .ok_or(SandboxError::BadPreset(name, "needs $SSH_AUTH_SOCK"))?;
+            policy.write_paths.push(socket.into());
+            return Ok(());
+        }
+    };
+    let urls: Vec<_> = answer
+        .iter()
+        .flat_map(|text| text.split([' ', '\n', ',', '|']))
+        .filter_map(Url::parse)
+        .collect();
+    let first = urls.first().ok_or(SandboxError::BadPreset(
+        name,
+        "could not learn a registry from its tool; is that installed, and has it been used?",
+    ))?;
+    policy.set_env.extend(
+        variables.iter().map(|variable| (variable.to_string(), first.without_login.clone())),
+    );
+    for Url { authority, .. } in urls {
+        // A company's mirror has a private address, which a name alone does not open.
+        let addresses = authority
+            .to_socket_addrs()
+            .into_iter()
+            .flatten()
+            .filter(|address| !is_public(address.ip()));
+        allow(
+            policy,
+            addresses.map(|address: SocketAddr| address.to_string()).chain([authority.clone()]),
+        )?;
+    }
+    Ok(())
+}
+
+fn allow(policy: &mut Policy, hosts: impl IntoIterator<Item = String>) -> Result<(), SandboxError> {
+    let Network::Hosts(rules) = &mut policy.network else { return Ok(()) };
+    for rule in
+        hosts.into_iter().map(|host| host.parse::<HostRule>()).collect::<Result<Vec<_>, _>>()?
+    {
+        if !rules.contains(&rule) {
+            rules.push(rule);
+        }
+    }
+    Ok(())
+}
+
+/// Stable cargo has no command that tells. Its settings name any mirror, and its cache names each
+/// index that it has used, with the place that index downloads from.
+fn cargo_registries() -> Option<String> {
+    let home = environment::cargo_home()?;
+    let settings = fs::read_to_string(home.join("config.toml")).unwrap_or_default();
+    let is_source =
+        |line: &&str| ["registry", "index"].iter().any(|key| line.trim_start().starts_with(key));
+    let mut urls: Vec<_> = settings
+        .lines()
+        .filter(is_source)
+        .filter_map(|line| Some(line.split(['"', '\'']).nth(1)?.to_owned()))
+        .collect();
+    for index in fs::read_dir(home.join("registry/index")).into_iter().flatten().flatten() {
+        let Ok(text) = fs::read(index.path().join("config.json")) else { continue };
+        urls.extend(
+            index
+                .file_name()
+                .to_string_lossy()
+                .rsplit_once('-')
+                .map(|(host, _)| format!("https://{host}")),
+        );
+        urls.extend(
+            serde_json::from_slice::<serde_json::Value>(&text)
+                .ok()
+                .and_then(|json| Some(json["dl"].as_str()?.to_owned())),
+        );
+    }
+    Some(urls.join(" "))
+}
+
+struct Url {
+    /// `HOST:PORT`.
+    authority: String,
+    without_login: String,
+}
+
+impl Url {
+    fn parse(text: &str) -> Option<Self> {
+        let (scheme, rest) = text.trim_start_matches("sparse+").split_once("://")?;
+        let (place, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let host = place.rsplit('@').next()?;
+        let port =
+            [("http", 80), ("https", 443)].into_iter().find(|(known, _)| *known == scheme)?.1;
+        let has_port = host.contains(':') && !host.ends_with(']');
+        let authority = if has_port { host.into() } else { format!("{host}:{port}") };
+        Some(Self { authority, without_login: format!("{scheme}://{host}{path}") })
+    }
+}

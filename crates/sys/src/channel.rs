@@ -1,0 +1,71 @@
+//! Messages between two of our processes, with descriptors attached.
+
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
+};
+
+const MOST_DESCRIPTORS: usize = 8;
+const LONGEST_MESSAGE: usize = 64 << 20;
+
+#[derive(Debug)]
+pub struct Channel(pub UnixStream);
+
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Channel {
+    pub fn pair() -> io::Result<(Self, Self)> {
+        UnixStream::pair().map(|(one, other)| (Self(one), Self(other)))
+    }
+
+    pub fn send(&self, message: &[u8], descriptors: &[BorrowedFd]) -> io::Result<()> {
+        let length = u32::try_from(message.len()).map_err(io::Error::other)?.to_le_bytes();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if !descriptors.is_empty() && !control.push(SendAncillaryMessage::ScmRights(descriptors)) {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        let whole = [&length, message].concat();
+        let sent = retry_on_intr(|| {
+            net::sendmsg(self, &[IoSlice::new(&whole)], &mut control, SendFlags::NOSIGNAL)
+        })?;
+        (&self.0).write_all(&whole[sent..])
+    }
+
+    /// `None` once the other end has closed.
+    pub fn receive(&self) -> io::Result<Option<(Vec<u8>, Vec<OwnedFd>)>> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let mut length = [0; 4];
+        let receive = || {
+            net::recvmsg(
+                self,
+                &mut [IoSliceMut::new(&mut length)],
+                &mut control,
+                RecvFlags::CMSG_CLOEXEC,
+            )
+        };
+        let received = match retry_on_intr(receive).map(|received| received.bytes) {
+            Ok(0) | Err(rustix::io::Errno::CONNRESET) => return Ok(None),
+            received => received?,
+        };
+        (&self.0).read_exact(&mut length[received..])?;
+        let mut message = vec![0; (u32::from_le_bytes(length) as usize).min(LONGEST_MESSAGE)];
+        (&self.0).read_exact(&mut message)?;
+        let rights = control.drain().filter_map(|part| match part {
+            RecvAncillaryMessage::ScmRights(descriptors) => Some(descriptors),
+            _ => None,
+        });
+        Ok(Some((message, rights.flatten().collect())))
+    }
+}

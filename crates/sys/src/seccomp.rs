@@ -1,0 +1,116 @@
+//! Seccomp filters, and the notifications that they send to a supervisor.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+pub use libc::sock_filter as Instruction;
+
+use crate::checked;
+
+fn set_filter(program: &[Instruction], flags: libc::c_ulong) -> io::Result<libc::c_long> {
+    let length = program.len().try_into().map_err(io::Error::other)?;
+    let program = libc::sock_fprog { len: length, filter: program.as_ptr().cast_mut() };
+    // SAFETY: the kernel only reads the program, which outlives the call.
+    checked(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+    })
+}
+
+/// Filters this thread and all that it starts.
+pub fn install(program: &[Instruction]) -> io::Result<()> {
+    set_filter(program, 0).map(drop)
+}
+
+/// As [`install`]. Fails if a filter above this process already has a listener.
+pub fn install_with_listener(program: &[Instruction]) -> io::Result<Listener> {
+    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    // The second flag, from Linux 5.19, keeps a signal from restarting a call that we are making.
+    let raw = set_filter(program, flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+        .or_else(|_| set_filter(program, flags))?;
+    // SAFETY: the kernel has just returned this descriptor, and nothing else owns it.
+    Ok(Listener(unsafe { OwnedFd::from_raw_fd(raw as _) }))
+}
+
+pub struct Listener(pub OwnedFd);
+
+/// A system call whose thread is waiting for an [`Answer`].
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    id: u64,
+    pub thread: u32,
+    pub number: libc::c_long,
+    pub arguments: [u64; 6],
+}
+
+#[derive(Debug)]
+pub enum Answer {
+    /// The kernel carries the call out. Its arguments may have changed since they were read, so
+    /// this must never be what keeps a boundary.
+    Continue,
+    /// The call returns this, without being carried out.
+    Return(io::Result<()>),
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Listener {
+    /// Asks the kernel to switch straight between caller and supervisor, where it can (Linux 6.6).
+    pub fn prefer_direct_switches(&self) {
+        const SYNC_WAKE_UP: libc::c_ulong = 1;
+        // SAFETY: this request takes its argument by value.
+        unsafe {
+            libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
+        };
+    }
+
+    pub fn receive(&self) -> io::Result<Call> {
+        let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
+        let mut request = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
+        // SAFETY: this request fills in one `seccomp_notif`, which is zeroed as the kernel demands.
+        checked(unsafe {
+            libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut request)
+        })?;
+        Ok(Call {
+            id: request.id,
+            thread: request.pid,
+            number: request.data.nr.into(),
+            arguments: request.data.args,
+        })
+    }
+
+    /// Whether the caller is still waiting, and so whether its id still meant it when we used it.
+    pub fn is_waiting(&self, call: &Call) -> bool {
+        // SAFETY: this request reads one `u64`.
+        unsafe {
+            libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) == 0
+        }
+    }
+
+    /// A caller that has died meanwhile needs no answer, so this cannot fail.
+    pub fn answer(&self, call: &Call, answer: Answer) {
+        let (error, flags) = match answer {
+            Answer::Continue => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Answer::Return(Ok(())) => (0, 0),
+            Answer::Return(Err(error)) => (-error.raw_os_error().unwrap_or(libc::EACCES), 0),
+        };
+        let response = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
+        // SAFETY: this request reads one `seccomp_notif_resp`.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
+    }
+}
+
+impl Call {
+    /// Copies from the caller's memory. Returns how much could be read.
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
+        // SAFETY: the kernel writes only within `buffer`, and checks the remote address itself.
+        let read =
+            unsafe { libc::process_vm_readv(self.thread.cast_signed(), &local, 1, &remote, 1, 0) };
+        checked(read).map(isize::unsigned_abs)
+    }
+}

@@ -1,0 +1,118 @@
+//! Making processes, and handing descriptors to them.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+
+use rustix::process::Pid;
+
+use crate::checked;
+
+/// Runs `child` in a copy of this process, which ends with the code that it returns.
+///
+/// `new_namespaces` holds `CLONE_NEW*` flags. Fails if this process has more than one thread.
+pub fn fork(new_namespaces: libc::c_int, child: impl FnOnce() -> i32) -> io::Result<Pid> {
+    if std::fs::read_dir("/proc/self/task")?.count() != 1 {
+        return Err(io::Error::other("cannot fork a process that has threads"));
+    }
+    let pid = if new_namespaces == 0 {
+        // SAFETY: there is no other thread, so the copy inherits no lock that is held.
+        checked(unsafe { libc::fork() })?
+    } else {
+        // SAFETY: as above. With a null stack, `clone` behaves as `fork` does.
+        let pid =
+            unsafe { libc::syscall(libc::SYS_clone, new_namespaces | libc::SIGCHLD, 0, 0, 0, 0) };
+        checked(pid)? as libc::pid_t
+    };
+    Pid::from_raw(pid).map_or_else(
+        || {
+            let code = catch_unwind(AssertUnwindSafe(child)).unwrap_or(125);
+            // SAFETY: `_exit` has no precondition. It skips the clean-up that belongs to the parent.
+            unsafe { libc::_exit(code) }
+        },
+        Ok,
+    )
+}
+
+/// Keeps `descriptor` open in the program that `command` starts, and returns its number there.
+/// It must stay open until the command has been spawned.
+pub fn pass_descriptor(command: &mut Command, descriptor: BorrowedFd) -> RawFd {
+    let number = descriptor.as_raw_fd();
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(move || checked(libc::fcntl(number, libc::F_SETFD, 0)).map(drop)) };
+    number
+}
+
+/// Takes over a descriptor that [`pass_descriptor`] passed to this process.
+pub fn adopt_descriptor(number: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: these commands take no pointer, and fail if the descriptor is not open.
+    let flags = checked(unsafe { libc::fcntl(number, libc::F_GETFD) })?;
+    // Whatever this process opened itself, or has adopted before, is close-on-exec.
+    if number <= libc::STDERR_FILENO || flags & libc::FD_CLOEXEC != 0 {
+        return Err(io::Error::other("not an inherited descriptor"));
+    }
+    // SAFETY: as above.
+    checked(unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) })?;
+    // SAFETY: it is open, and by the check above nothing in this process owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// Keeps every descriptor but the standard three from the program that this process executes next.
+pub fn hide_descriptors() -> io::Result<()> {
+    for entry in std::fs::read_dir("/proc/self/fd")? {
+        let number = entry?.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok());
+        if let Some(number) = number.filter(|&number| number > libc::STDERR_FILENO) {
+            // SAFETY: setting this flag takes no pointer, and closes nothing in this process.
+            checked(unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) })?;
+        }
+    }
+    Ok(())
+}
+
+/// In a forked child that never returns to its parent's code: closes all descriptors but one, so
+/// that the child keeps no pipe or lock alive.
+pub(crate) fn close_all_but(kept: BorrowedFd) {
+    let kept = kept.as_raw_fd().unsigned_abs();
+    for (first, last) in [(0, kept - 1), (kept + 1, u32::MAX)] {
+        // SAFETY: the values that own these descriptors belong to the parent's frames, which the
+        // child leaves through `_exit` without using or dropping them.
+        unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) };
+    }
+}
+
+/// Forks a process in new namespaces that holds nothing of this one's but `channel`, and that has
+/// its orphans reaped for it.
+pub fn fork_init<C: std::os::fd::AsFd>(
+    new_namespaces: libc::c_int,
+    channel: &C,
+    serve: fn(&C),
+) -> io::Result<Pid> {
+    fork(new_namespaces, || {
+        close_all_but(channel.as_fd());
+        // SAFETY: ignoring a signal installs no handler.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        serve(channel);
+        0
+    })
+}
+
+/// Points the standard streams at `/dev/null`, so that whoever reads them does not wait for us.
+pub fn release_standard_streams() -> io::Result<()> {
+    let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    (0..=2).try_for_each(|stream| {
+        // SAFETY: the standard streams stay open; only what they refer to changes.
+        checked(unsafe { libc::dup2(null.as_raw_fd(), stream) }).map(drop)
+    })
+}
+
+/// Whether the signal is ignored, as `nohup` and a shell's `&` arrange.
+pub fn is_ignored(signal: libc::c_int) -> bool {
+    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action this only fills in the old one, and all zeros are a valid value.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0
+            && action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
