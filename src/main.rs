@@ -1,1 +1,34 @@
-fn main() {}
+//! The `glassbox` command. Each subcommand parses, calls a library and renders.
+
+mod args;
+mod commands;
+mod context;
+mod failure;
+mod stage;
+mod step;
+mod supervise;
+mod ui;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Cli;
+
+fn main() -> ExitCode {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|first| first == "--") {
+        arguments.insert(1, "run".into());
+    }
+    let cli = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli,
+        // An agent takes status 2 from a hook to mean that the call is denied.
+        Err(error) if commands::is_hook(&arguments) => {
+            let _ = error.print();
+            return ExitCode::SUCCESS;
+        }
+        Err(error) => error.exit(),
+    };
+    cli.run().unwrap_or_else(|failure| failure.report())
+}

@@ -229,6 +229,13 @@ pub struct Reversal {
     pub reinstated: Vec<ReceiptLink>,
 }
 
+impl Reversal {
+    /// Not a redo, and not the sandbox's repair of protected files, which takes back no receipt.
+    pub fn is_undo(&self) -> bool {
+        !self.redo && !self.undone.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Extent {

@@ -62,6 +62,10 @@ pub enum Error {
     #[error("{0} is not a text file")]
     NotText(RelPath),
     #[error(transparent)]
+    Settings(#[from] glassbox_settings::SettingsError),
+    #[error(transparent)]
+    Sandbox(#[from] glassbox_sandbox::SandboxError),
+    #[error(transparent)]
     Undo(#[from] UndoError),
     #[error(transparent)]
     Store(#[from] StoreError),

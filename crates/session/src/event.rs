@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use glassbox_history::Store;
 use glassbox_history::store::{Cipher, Sink};
 use glassbox_model::{
-    Details, Draft, Metadata, Output, RelPath, Risk, Status, action, resolve_existing_part, text,
+    Draft, Metadata, Output, RelPath, Risk, Status, action, resolve_existing_part, text,
 };
 use glassbox_triage::Label;
 
 use crate::report::{LONGEST_SUMMARY, MOST_SCANNED};
 use crate::sequence::{Home, OpenStep};
-use crate::{Ending, Glassbox, Opening, Project, Report, Result};
+use crate::{Ending, Glassbox, Observed, Opening, Project, Report, Result};
 
 const ADAPTER: &str = "hook";
 /// A prompt is not held up for longer by a prune.
@@ -97,7 +97,10 @@ impl Glassbox<'_> {
             EventKind::SessionStart => recording.session_start(),
             EventKind::SessionEnd => recording.session_end(),
             EventKind::Prompt(text) => recording.prompt(text),
-            EventKind::Before(call) => Ok(recording.before(call)),
+            EventKind::Before(call) => {
+                recording.before(call);
+                Ok(())
+            }
             EventKind::After(call, outcome) => recording.after(call, outcome),
             EventKind::Alone(call) => recording.append(recording.describe(call, None).0),
             EventKind::CallsOver(calls) => recording.close(|step| {
@@ -280,8 +283,10 @@ impl Recording<'_> {
             && let (draft, Some((project, named))) = self.describe(call, None)
         {
             let (owner, subagent) = (self.event.pid, self.event.subagent.clone());
-            self.glassbox
-                .begin(project, Opening { key: self.key(&call.id), draft, named, owner, subagent });
+            self.glassbox.begin(
+                project,
+                Opening { key: self.key(&call.id), draft, named, owner, confined: false, subagent },
+            );
         }
     }
 
@@ -303,7 +308,7 @@ impl Recording<'_> {
             }
         }
         self.glassbox
-            .end(project, Ending { key, draft, named, observed: Details::default(), sandbox: None })
+            .end(project, Ending { key, draft, named, observed: Observed::default() })
             .map(drop)
     }
 
@@ -318,10 +323,7 @@ impl Recording<'_> {
         draft.body.status = Some(if failed { Status::Error } else { Status::Ok });
         draft.body.metadata.set("failed", failed);
         self.glassbox
-            .end(
-                project,
-                Ending { key, draft, named: None, observed: Details::default(), sandbox: None },
-            )
+            .end(project, Ending { key, draft, named: None, observed: Observed::default() })
             .map(drop)
     }
 }

@@ -4,7 +4,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use glassbox_ledger::{Entry, Index, Line, Standings};
-use glassbox_model::{AbsPath, Body, Extent, ReceiptId, Workspace, action};
+use glassbox_model::{AbsPath, Body, Extent, ReceiptId, Reversal, Workspace, action};
 
 use crate::sequence::Home;
 use crate::{Error, Glassbox, Result};
@@ -52,6 +52,13 @@ impl Glassbox<'_> {
         Workspace::around(folder).ok().into_iter().chain(above).find(is_known)
     }
 
+    /// The workspace that has been recorded at `folder`, which need not exist any more.
+    pub fn known_workspace_at(&self, folder: &std::path::Path) -> Option<Workspace> {
+        let root =
+            AbsPath(glassbox_model::resolve_existing_part(&std::path::absolute(folder).ok()?));
+        Home::of(&self.data, &root).exists().then(|| Workspace::recorded(&root))
+    }
+
     /// Shows `visit` each readable receipt, newest first, until it breaks.
     pub(crate) fn visit_backward<T>(
         &self,
@@ -80,8 +87,9 @@ impl Glassbox<'_> {
         let entries = match selection {
             Selection::Newest => vec![self.newest_step(here)?],
             Selection::NewestUndo => {
-                let is_undo =
-                    |entry: &Entry| entry.receipt.body.reversal.as_ref().is_some_and(|r| !r.redo);
+                let is_undo = |entry: &Entry| {
+                    entry.receipt.body.reversal.as_ref().is_some_and(Reversal::is_undo)
+                };
                 let here = here.ok_or(Error::NoWorkspace)?;
                 vec![self.newest(here, is_undo)?.ok_or(Error::NothingToRedo(here.clone()))?]
             }

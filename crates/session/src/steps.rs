@@ -4,14 +4,12 @@
 use std::time::{Duration, Instant};
 
 use glassbox_history::{Change, Node, Store};
-use glassbox_model::{
-    Attribution, Body, Details, Digest, Draft, Enforcement, Receipt, RelPath, Step, action,
-};
+use glassbox_model::{Attribution, Body, Details, Digest, Draft, Receipt, RelPath, Step, action};
 use glassbox_triage::is_credential_path;
 use jiff::Timestamp;
 
 use crate::sequence::{Home, OpenStep, Owner, Sequence, summary};
-use crate::{Glassbox, Project, Result};
+use crate::{Glassbox, Observed, Project, Result};
 
 /// Even with no time for a capture, another process's brief turn at the lock is worth waiting for.
 const LEAST_LOCK_WAIT: Duration = Duration::from_secs(1);
@@ -23,6 +21,7 @@ pub struct Opening {
     pub named: Option<Vec<RelPath>>,
     /// The process whose end ends the step.
     pub owner: Option<u32>,
+    pub confined: bool,
     pub subagent: Option<String>,
 }
 
@@ -30,8 +29,7 @@ pub struct Ending {
     pub key: String,
     pub draft: Draft,
     pub named: Option<Vec<RelPath>>,
-    pub observed: Details,
-    pub sandbox: Option<Enforcement>,
+    pub observed: Observed,
 }
 
 impl Glassbox<'_> {
@@ -70,6 +68,7 @@ impl Glassbox<'_> {
                 details,
                 owner: opening.owner.and_then(Owner::of),
                 supervised: opening.owner == Some(std::process::id()),
+                confined: opening.confined,
                 subagent: opening.subagent,
                 background: None,
                 continued: false,
@@ -87,8 +86,8 @@ impl Glassbox<'_> {
     pub fn end(&self, project: &Project, ending: Ending) -> Result<Option<Receipt>> {
         let (mut fallback, mut is_queued) = (ending.draft.clone(), false);
         let mut bare_step = Step::empty(project.workspace.root());
-        bare_step.sandbox = ending.sandbox.clone();
-        bare_step.counts.denied = ending.observed.denied.as_ref().map(Vec::len);
+        bare_step.sandbox = ending.observed.sandbox.clone();
+        bare_step.counts.denied = ending.observed.details.denied.as_ref().map(Vec::len);
         let ended = self.with_sequence(project, |sequence, deadline| {
             let record_id = ending.draft.record_id;
             let receipt = sequence.end(project, deadline, ending)?;
@@ -143,7 +142,8 @@ impl Sequence<'_> {
         deadline: Instant,
         ending: Ending,
     ) -> Result<Option<Draft>> {
-        let Ending { key, mut draft, named, observed, sandbox } = ending;
+        let Ending { key, mut draft, named, observed } = ending;
+        let sandbox = observed.sandbox.clone();
         let uncovered = match &named {
             Some(paths) => self.look_at(project, paths)?,
             None => self.scan(project, deadline).map(|()| Vec::new())?,
@@ -157,11 +157,12 @@ impl Sequence<'_> {
             let batch = self.store.batch();
             draft.body.step = Some(Step {
                 sandbox,
-                ..summary::describe(self.store, &batch, &self.workspace, &[], &observed)?
+                ..summary::describe(self.store, &batch, &self.workspace, &[], &observed.details)?
             });
             batch.commit()?;
             return Ok(Some(draft));
         };
+        let repaired = self.repair(project, at, &observed);
         let step = self.state.open.remove(at);
         draft.body.turn = step.draft.body.turn;
         draft.body.gaps.extend(
@@ -173,8 +174,10 @@ impl Sequence<'_> {
                 .cloned()
                 .collect::<Vec<_>>(),
         );
-        let mut draft = self.receipt_for(&step, draft, observed)?;
-        draft.body.step.iter_mut().for_each(|step| step.sandbox = sandbox.clone());
+        let mut draft = self.receipt_for(&step, draft, observed.details)?;
+        if let Some(step) = &mut draft.body.step {
+            (step.sandbox, step.repaired) = (sandbox, repaired);
+        }
         if let Some(paths) = &step.named {
             let earlier =
                 summary::read_details(self.store, step.details).unwrap_or_default().uncovered;
@@ -227,6 +230,11 @@ impl Sequence<'_> {
             return Ok(());
         }
         self.capture_for(project, deadline, &over)?;
+        for at in 0..self.state.open.len() {
+            if over.contains(&self.state.open[at].key) {
+                self.repair(project, at, &Observed::default());
+            }
+        }
         for step in
             self.state.open.extract_if(.., |step| over.contains(&step.key)).collect::<Vec<_>>()
         {

@@ -95,6 +95,11 @@ impl<'s> Sequence<'s> {
         Ok(receipts)
     }
 
+    /// The latest capture of the whole workspace, once one has been made under this lock.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        self.baseline.as_ref()?.snapshot.as_ref()
+    }
+
     fn take_baseline(&mut self) -> Result<Baseline> {
         if let Some(baseline) = self.baseline.take() {
             return Ok(baseline);

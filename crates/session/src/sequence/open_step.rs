@@ -20,6 +20,8 @@ pub struct OpenStep {
     pub owner: Option<Owner>,
     /// Its owner is the `glassbox` process that will end it, and not an agent that may not say.
     pub supervised: bool,
+    /// It runs in the sandbox, so what it does to protected files is repaired.
+    pub confined: bool,
     pub subagent: Option<String>,
     /// The agent's name for the task, once the step has moved to the background.
     pub background: Option<String>,

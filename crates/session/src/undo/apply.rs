@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use glassbox_history::Change;
-use glassbox_history::undo::{Journal, collect_displaced};
+use glassbox_history::undo::{Journal, Plan, collect_displaced};
 use glassbox_ledger::{Entry, Mark};
 use glassbox_model::{
-    Details, Draft, Extent, Receipt, ReceiptLink, Reversal, Risk, Step, action, text,
+    ChangeKind, Details, Draft, Extent, Receipt, ReceiptLink, Reversal, Risk, Step, action, text,
 };
 use glassbox_sys::dir::Dir;
 use serde::{Deserialize, Serialize};
@@ -52,28 +52,33 @@ impl Glassbox<'_> {
         collect_displaced(&self.data, &store, DISPLACED_GRACE);
         let mut sequence = Sequence::open(self, &store, workspace, patiently())?;
         self.check_unchanged(&undo.entries)?;
-        let root =
-            Dir::open_resolved(workspace).map_err(|_| Error::WorkspaceGone(workspace.clone()))?;
         // Later edits that are about to be merged or overwritten get a receipt of their own first.
         let paths: Vec<_> = undo.plan.actions().map(|(path, ..)| path.clone()).collect();
         sequence.look_at(project, &paths)?;
         sequence.commit()?;
 
-        let mut journal = Journal::new(&self.data, &store, &sequence.home.name, workspace);
-        match sequence.commit_undo(&mut journal, &root, undo) {
-            Ok((undone, changes)) => {
-                if let Err(error) = sequence.finish_undo(journal, &changes, undo.strict) {
-                    self.listener.warn(&format!(
-                        "the undo is done, and the next command will tidy up after it: {error}"
-                    ));
+        let (mut displaced, mut recreated) = (None, None);
+        let (receipt, _) =
+            sequence.carry_out(&undo.plan, undo.strict, |step, changes, journal| {
+                let mut draft = receipt(undo, step);
+                if let ([only], true) = (&summary::listed(changes)[..], undo.strict) {
+                    displaced = journal.displaced_path(&only.path);
+                    recreated = only.before.is_absent().then(|| workspace.join(&only.path));
+                    let metadata = &mut draft.body.metadata;
+                    displaced
+                        .iter()
+                        .for_each(|path| metadata.set("displaced_path", path.to_string_lossy()));
+                    match only.kind() {
+                        ChangeKind::Deleted => metadata.set("rollback_kind", "remove_created_file"),
+                        ChangeKind::Created => {
+                            metadata.set("rollback_kind", "restore_deleted_file")
+                        }
+                        ChangeKind::Modified => {}
+                    }
                 }
-                Ok(undone)
-            }
-            Err(cause) => Err(match journal.roll_back() {
-                Ok(kept) => Error::RolledBack { cause: cause.into(), kept },
-                Err(second) => Error::Stranded { cause: cause.into(), second },
-            }),
-        }
+                draft
+            })?;
+        Ok(Undone { receipt, displaced, recreated })
     }
 
     /// Another undo, or a prune, may have come between the plan and now.
@@ -95,50 +100,58 @@ impl Glassbox<'_> {
 }
 
 impl Sequence<'_> {
-    fn commit_undo(
-        &self,
-        journal: &mut Journal,
-        root: &Dir,
-        undo: &Undo,
-    ) -> Result<(Undone, Vec<Change>)> {
-        let (ledger, listener) = (&self.glassbox.ledger, self.glassbox.listener);
-        let operation = Uuid::new_v4().simple().to_string();
-        let changes = journal.stage(&undo.plan, root, &operation, &|done, total| {
-            listener.progress("Restoring", done, total)
-        })?;
-        let batch = self.store.batch();
-        let step =
-            summary::describe(self.store, &batch, &self.workspace, &changes, &Details::default())?;
-        batch.commit()?;
-
-        let mut draft = receipt(undo, Step { start: self.state.snapshot, ..step });
-        let only = summary::listed(&changes).pop().filter(|_| {
-            undo.strict && draft.body.step.as_ref().is_some_and(|step| step.counts.changed() == 1)
-        });
-        let displaced = only.and_then(|change| journal.displaced_path(&change.path));
-        let recreated = only
-            .filter(|change| change.before.is_absent())
-            .map(|change| self.workspace.join(&change.path));
-        let metadata = &mut draft.body.metadata;
-        metadata.set("rollback_operation_id", operation);
-        displaced.iter().for_each(|path| metadata.set("displaced_path", path.to_string_lossy()));
-        match only {
-            Some(change) if change.after.is_absent() => {
-                metadata.set("rollback_kind", "remove_created_file")
-            }
-            Some(change) if change.before.is_absent() => {
-                metadata.set("rollback_kind", "restore_deleted_file")
-            }
-            _ => {}
-        }
-
-        let ticket = Ticket {
-            mark: ledger.mark()?,
-            record_id: draft.record_id,
-            keep_displaced: undo.strict,
+    /// Applies a plan and appends the receipt that `describe` makes for it, or does neither.
+    pub(crate) fn carry_out(
+        &mut self,
+        plan: &Plan,
+        keep_displaced: bool,
+        describe: impl FnOnce(Step, &[Change], &Journal) -> Draft,
+    ) -> Result<(Receipt, Vec<Change>)> {
+        let Glassbox { data, ledger, listener } = self.glassbox;
+        let root = Dir::open_resolved(&self.workspace)
+            .map_err(|_| Error::WorkspaceGone(self.workspace.clone()))?;
+        let mut journal = Journal::new(data, self.store, &self.home.name, &self.workspace);
+        let attempt = || {
+            let operation = Uuid::new_v4().simple().to_string();
+            let changes = journal.stage(plan, &root, &operation, &|done, total| {
+                listener.progress("Restoring", done, total)
+            })?;
+            let batch = self.store.batch();
+            let step = summary::describe(
+                self.store,
+                &batch,
+                &self.workspace,
+                &changes,
+                &Details::default(),
+            )?;
+            batch.commit()?;
+            let mut draft =
+                describe(Step { start: self.state.snapshot, ..step }, &changes, &journal);
+            draft
+                .body
+                .metadata
+                .set("workspace", glassbox_triage::redact(&self.workspace.to_string()));
+            draft.body.metadata.set("rollback_operation_id", operation);
+            let ticket =
+                Ticket { mark: ledger.mark()?, record_id: draft.record_id, keep_displaced };
+            journal.apply(plan, &root, json!(ticket).to_string().into_bytes())?;
+            Result::<_>::Ok((ledger.append(draft)?, changes))
         };
-        journal.apply(&undo.plan, root, json!(ticket).to_string().into_bytes())?;
-        Ok((Undone { receipt: ledger.append(draft)?, displaced, recreated }, changes))
+        let (receipt, changes) = match attempt() {
+            Ok(done) => done,
+            Err(cause) => {
+                return Err(match journal.roll_back() {
+                    Ok(kept) => Error::RolledBack { cause: cause.into(), kept },
+                    Err(second) => Error::Stranded { cause: cause.into(), second },
+                });
+            }
+        };
+        if let Err(error) = self.finish_undo(journal, &changes, keep_displaced) {
+            listener.warn(&format!(
+                "the undo is done, and the next command will tidy up after it: {error}"
+            ));
+        }
+        Ok((receipt, changes))
     }
 
     pub(super) fn finish_undo(
@@ -183,7 +196,7 @@ fn receipt(undo: &Undo, step: Step) -> Draft {
         "changes files, after saving them",
     );
     let body = &mut draft.body;
-    body.metadata.set("workspace", glassbox_triage::redact(&step.workspace.to_string()));
+
     body.metadata.set(
         "rolled_back_event_ids",
         json!(receipts().map(|receipt| receipt.id).collect::<Vec<_>>()),

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use glassbox_history::undo::{Conflict, Options, Plan};
 use glassbox_history::{Change, Store};
 use glassbox_ledger::Entry;
-use glassbox_model::{Extent, ReceiptId, RelPath, Uncovered};
+use glassbox_model::{Extent, ReceiptId, RelPath, Reversal, Uncovered};
 use glassbox_sys::dir::Dir;
 
 pub use apply::Undone;
@@ -44,9 +44,9 @@ pub struct Undo {
 
 impl Undo {
     pub fn is_redo(&self) -> bool {
-        self.entries.iter().all(|entry| {
-            entry.receipt.body.reversal.as_ref().is_some_and(|reversal| !reversal.redo)
-        })
+        self.entries
+            .iter()
+            .all(|entry| entry.receipt.body.reversal.as_ref().is_some_and(Reversal::is_undo))
     }
 }
 
@@ -147,7 +147,7 @@ fn plan(
         };
         let lost = |cause| Error::ContentLost { id: receipt.id, cause };
         changes.extend(summary::read_changes(store, step.changes).map_err(lost)?);
-        repaired.extend(step.repaired.iter().cloned());
+        repaired.extend(step.repaired.iter().filter(|_| receipt.body.reversal.is_some()).cloned());
         let details = summary::read_details(store, step.details).map_err(lost)?;
         uncovered.extend(details.uncovered);
         let is_closed = step.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network_open);

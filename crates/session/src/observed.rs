@@ -1,0 +1,64 @@
+//! Gathers what the sandbox reports of one step, redacting it on the way in.
+
+use glassbox_model::{AbsPath, Denial, Details, Enforcement, Process};
+use glassbox_sandbox::{Observation, Running};
+use glassbox_triage::{Redactor, redact};
+
+#[derive(Default)]
+pub struct Observed {
+    pub details: Details,
+    pub sandbox: Option<Enforcement>,
+    /// So much happened that some of it went unreported.
+    pub overflowed: bool,
+    /// Protected files that the kernel kept the command from changing.
+    pub(crate) guarded: Vec<AbsPath>,
+    /// Protected files that the command wrote to. `None` if that could not be seen.
+    pub(crate) written: Option<Vec<AbsPath>>,
+}
+
+impl Observed {
+    pub fn of(running: &Running) -> Self {
+        let seen = running.is_watched;
+        let details = Details {
+            denied: seen.then(Vec::new),
+            processes: seen.then(Vec::new),
+            connections: seen.then(Vec::new),
+            ..Details::default()
+        };
+        Self {
+            details,
+            sandbox: Some(running.enforcement.clone()),
+            overflowed: false,
+            guarded: running.guarded.clone(),
+            written: seen.then(Vec::new),
+        }
+    }
+
+    pub fn note(&mut self, observation: Observation) {
+        let details = &mut self.details;
+        match observation {
+            Observation::Denied(Denial { operation, target, hint }) => {
+                details.denied.get_or_insert_default().push(Denial {
+                    operation,
+                    target: redact(&target),
+                    hint: redact(&hint),
+                });
+            }
+            Observation::RoutineDenial => details.routine_denials += 1,
+            Observation::Started(Process { program, argv }) => {
+                let process = Process {
+                    program: redact(&program),
+                    argv: Redactor::default().arguments(&argv),
+                };
+                details.processes.get_or_insert_default().push(process);
+            }
+            Observation::Connected(connection) => {
+                details.connections.get_or_insert_default().push(connection)
+            }
+            Observation::WroteProtected(path) => {
+                self.written.iter_mut().for_each(|written| written.push(path.clone()))
+            }
+            Observation::Overflow => (self.overflowed, self.written) = (true, None),
+        }
+    }
+}

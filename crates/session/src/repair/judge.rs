@@ -1,0 +1,229 @@
+//! Which changes between two captures make something run outside the sandbox.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use glassbox_history::store::Sink;
+use glassbox_history::{Batch, Change, Node, Omission, Snapshot, Store, StoreError};
+use glassbox_model::{AbsPath, Blob, RelPath, Workspace, resolve_existing_part};
+use glassbox_sandbox::protected;
+use serde_json::Value;
+
+use super::git_config;
+use crate::Observed;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Concern {
+    AgentFile,
+    Hook,
+    Config,
+    /// A `.git` that is a file or a link.
+    Pointer,
+    CommonDir,
+}
+
+pub struct Judge<'j> {
+    store: &'j Store,
+    batch: &'j Batch<'j>,
+    workspace: &'j Workspace,
+    start: &'j Snapshot,
+    now: &'j Snapshot,
+    observed: &'j Observed,
+}
+
+/// Git takes a folder of any name for a repository if it has these.
+fn is_git_dir(snapshot: &Snapshot, folder: &RelPath) -> bool {
+    let has = |name: &[u8]| snapshot.listed(&folder.join(name)).is_some();
+    folder.name() == b".git"
+        || (has(b"HEAD") && (has(b"commondir") || (has(b"objects") && has(b"refs"))))
+}
+
+fn concern(snapshot: &Snapshot, path: &RelPath) -> Option<Concern> {
+    let is_folder = snapshot.get(path).is_dir();
+    let in_hooks = || {
+        path.ancestors()
+            .chain([path.clone()])
+            .any(|above| above.name() == b"hooks" && is_git_dir(snapshot, &above.parent()))
+    };
+    match path.name() {
+        _ if protected::is_agent_file(path)
+            || (protected::holds_agent_files(path) && !is_folder) =>
+        {
+            Some(Concern::AgentFile)
+        }
+        _ if is_folder => None,
+        b".git" => Some(Concern::Pointer),
+        b"config" | b"config.worktree" if is_git_dir(snapshot, &path.parent()) => {
+            Some(Concern::Config)
+        }
+        b"commondir" if is_git_dir(snapshot, &path.parent()) => Some(Concern::CommonDir),
+        name => (!name.ends_with(b".sample") && in_hooks()).then_some(Concern::Hook),
+    }
+}
+
+impl<'j> Judge<'j> {
+    pub fn new(
+        store: &'j Store,
+        batch: &'j Batch,
+        workspace: &'j Workspace,
+        start: &'j Snapshot,
+        now: &'j Snapshot,
+        observed: &'j Observed,
+    ) -> Self {
+        Self { store, batch, workspace, start, now, observed }
+    }
+
+    /// For each path to repair, a change from what it should be to what it is.
+    pub fn reversals(&self) -> Result<Vec<Change>, StoreError> {
+        let mut changes = self.start.changes_to(self.now);
+        // Files that were harmless until their folder became a repository.
+        let parents: HashSet<_> = changes.iter().map(|change| change.path.parent()).collect();
+        for folder in parents.iter().filter(|folder| {
+            is_git_dir(self.now, folder)
+                && !is_git_dir(self.start, folder)
+                && self.start.get(folder).is_dir()
+        }) {
+            let dormant: Vec<_> = self
+                .now
+                .under(folder)
+                .filter(|(path, _)| {
+                    concern(self.now, path).is_some() && concern(self.start, path).is_none()
+                })
+                .collect();
+            changes.retain(|change| !dormant.iter().any(|(path, _)| **path == change.path));
+            changes.extend(
+                dormant
+                    .into_iter()
+                    .filter_map(|(path, node)| Change::between(path, &Node::Absent, node)),
+            );
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+
+        let identity = |snapshot, path: &RelPath, node: &Node| {
+            Some((concern(snapshot, path)?, path.name().to_vec(), node.content()?))
+        };
+        let moved: HashSet<_> = changes
+            .iter()
+            .filter(|c| c.after.is_absent())
+            .filter_map(|c| identity(self.start, &c.path, &c.before))
+            .collect();
+        let mut reversals = Vec::new();
+        for change in changes.iter().filter(|change| change.after.is_covered()) {
+            let is_at_top =
+                change.path.components().next().and_then(RelPath::new).is_some_and(|top| {
+                    protected::is_agent_file(&top) || protected::holds_agent_files(&top)
+                });
+            let was_only_moved = !is_at_top
+                && change.before.is_absent()
+                && identity(self.now, &change.path, &change.after)
+                    .is_some_and(|it| it.0 != Concern::Pointer && moved.contains(&it));
+            let wanted = match concern(self.now, &change.path) {
+                // Removing is harmless, except of the settings that keep us switched on.
+                _ if change.after.is_absent() => {
+                    (is_at_top && self.held_settings(change)).then(|| change.before.clone())
+                }
+                Some(concern) if !was_only_moved => self.remedy(concern, change)?,
+                _ => None,
+            };
+            let is_excused = || {
+                concern(self.now, &change.path) == Some(Concern::AgentFile)
+                    && self.is_someone_elses(change)
+            };
+            reversals.extend(
+                wanted.filter(|_| !is_excused()).map(|before| Change { before, ..change.clone() }),
+            );
+        }
+        Ok(reversals)
+    }
+
+    fn held_settings(&self, change: &Change) -> bool {
+        protected::is_agent_file(&change.path)
+            || self.start.under(&change.path).any(|(path, _)| protected::is_agent_file(path))
+    }
+
+    /// What the path should be instead, if it cannot stay as it is.
+    fn remedy(&self, concern: Concern, change: &Change) -> Result<Option<Node>, StoreError> {
+        let (before, after) = (self.text(&change.before)?, self.text(&change.after)?);
+        let is_new_file = change.before.is_absent() && change.after.content().is_some();
+        let is_harmless = match (concern, &change.after) {
+            (Concern::Config, Node::File { meta, .. }) => {
+                let in_workspace =
+                    |path: &str| self.leads_to(&change.path, path.as_bytes()).is_some();
+                let Some(cleaned) = git_config::cleaned(&before, &after, in_workspace) else {
+                    return Ok(None);
+                };
+                return Ok(Some(Node::File {
+                    content: self.batch.take(&cleaned)?,
+                    meta: meta.clone(),
+                    link_group: None,
+                }));
+            }
+            // As `git worktree add` and `git submodule` make them, to a folder that is checked too.
+            (Concern::Pointer, _) => {
+                let target = after
+                    .strip_prefix(b"gitdir: ")
+                    .and_then(|target| self.leads_to(&change.path, target));
+                is_new_file
+                    && target.is_some_and(|folder| {
+                        self.now.get(&folder).is_dir() && is_git_dir(self.now, &folder)
+                    })
+            }
+            (Concern::CommonDir, _) => {
+                let worktrees = change.path.parent().parent();
+                is_new_file
+                    && after.trim_ascii_end() == b"../.."
+                    && worktrees.name() == b"worktrees"
+                    && is_git_dir(self.now, &worktrees.parent())
+            }
+            _ => false,
+        };
+        Ok((!is_harmless).then(|| change.before.clone()))
+    }
+
+    fn leads_to(&self, file: &RelPath, target: &[u8]) -> Option<RelPath> {
+        let target = self
+            .workspace
+            .root()
+            .join(file.parent())
+            .join(OsStr::from_bytes(target.trim_ascii_end()));
+        self.workspace.relative(&resolve_existing_part(&target))
+    }
+
+    /// A person's edit of a file that the kernel was guarding, or the agent's of its own permissions.
+    fn is_someone_elses(&self, change: &Change) -> bool {
+        let path = self.workspace.root().join(&change.path);
+        let covers = |paths: &[AbsPath]| paths.iter().any(|known| path.starts_with(&**known));
+        let without_permissions = |node: &Node| {
+            let mut settings = if node.is_absent() {
+                Value::Object(Default::default())
+            } else {
+                serde_json::from_slice(&self.text(node).ok()?).ok()?
+            };
+            let permissions = settings.as_object_mut()?.remove("permissions").unwrap_or_default();
+            Some((settings, permissions["defaultMode"].clone()))
+        };
+        let only_permissions = || {
+            change.path.name() == b"settings.local.json"
+                && without_permissions(&change.after)
+                    .is_some_and(|after| Some(after) == without_permissions(&change.before))
+        };
+        self.observed.written.as_deref().is_some_and(|written| !covers(written))
+            && (covers(&self.observed.guarded) || only_permissions())
+    }
+
+    fn text(&self, node: &Node) -> Result<Vec<u8>, StoreError> {
+        node.content().map_or(Ok(Vec::new()), |content: Blob| self.store.read(content))
+    }
+
+    /// Protected paths that the command put beyond a capture's reach, by size, mode or marker.
+    pub fn hidden_from_capture(&self) -> Vec<RelPath> {
+        use Omission::{Rebuildable, Special, TooLarge, Unreadable};
+        let is_hidden = |(path, why): &(&RelPath, Omission)| {
+            matches!(why, Rebuildable | Special | TooLarge { .. } | Unreadable)
+                && self.start.get(path).is_covered()
+                && concern(self.now, path).is_some()
+        };
+        self.now.omissions().filter(is_hidden).map(|(path, _)| path.clone()).collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! Putting back protected files that a confined command changed where the kernel could not refuse.
+//! A repair is an undo like any other: what it removes is saved, and it has a receipt.
+
+mod git_config;
+mod judge;
+
+use glassbox_history::undo::{Options, Plan};
+use glassbox_history::{Change, Snapshot, by_path};
+use glassbox_model::{Draft, Extent, IoContext, RelPath, Reversal, Risk, Step, action, text};
+use glassbox_sys::dir::Dir;
+
+use self::judge::Judge;
+use crate::sequence::{Sequence, summary};
+use crate::{Error, Observed, Project, Result};
+
+const BLOCKED_SUFFIX: &str = ".blocked-by-glassbox";
+
+impl Sequence<'_> {
+    /// Repairs after the open step at `at`, which has just been scanned, and takes the repaired
+    /// changes out of it. Returns the paths that were put right.
+    pub(crate) fn repair(
+        &mut self,
+        project: &Project,
+        at: usize,
+        observed: &Observed,
+    ) -> Vec<RelPath> {
+        if !self.state.open[at].confined {
+            return Vec::new();
+        }
+        self.try_repair(project, at, observed).unwrap_or_else(|error| {
+            let gap = format!("protected files could not be repaired, so look at git's hooks and the agent's settings before using either: {error}");
+            self.glassbox.listener.warn(&gap);
+            self.state.open[at].draft.body.gaps.push(gap);
+            Vec::new()
+        })
+    }
+
+    fn try_repair(
+        &mut self,
+        project: &Project,
+        at: usize,
+        observed: &Observed,
+    ) -> Result<Vec<RelPath>> {
+        let (step, Some(now)) = (&self.state.open[at], self.snapshot()) else {
+            return Ok(Vec::new());
+        };
+        let Some(start) = step.start.filter(|start| Some(*start) != self.state.snapshot) else {
+            return Ok(Vec::new());
+        };
+        // Every change since the step began, whichever open step it was counted to.
+        let start = Snapshot::load(self.store, start)?;
+        let batch = self.store.batch();
+        let judge = Judge::new(self.store, &batch, &project.workspace, &start, now, observed);
+        let (reversals, unseen) = (judge.reversals()?, judge.hidden_from_capture());
+        batch.commit()?;
+
+        let root = Dir::open_resolved(&self.workspace).at("open", &*self.workspace)?;
+        let mut repaired = Vec::new();
+        if !reversals.is_empty() {
+            repaired
+                .extend(summary::listed(&reversals).into_iter().map(|change| change.path.clone()));
+            let made = self.put_back(project, &root, reversals, &repaired)?;
+            let earlier = summary::read_changes(self.store, self.state.open[at].changes)?;
+            let own: Vec<_> = made
+                .into_iter()
+                .filter(|made| earlier.iter().any(|change| change.path == made.path))
+                .collect();
+            let net: Vec<_> =
+                by_path(earlier.into_iter().chain(own)).into_values().flatten().collect();
+            let batch = self.store.batch();
+            self.state.open[at].changes = Some(batch.put_value(&net)?);
+            batch.commit()?;
+        }
+        for path in unseen {
+            // It cannot be saved, so it is not removed. Under another name nothing will load it.
+            let name = [
+                path.name(),
+                BLOCKED_SUFFIX.as_bytes(),
+                format!("-{:.8}", uuid::Uuid::new_v4().to_string()).as_bytes(),
+            ]
+            .concat();
+            root.descend(path.parent().as_bytes())
+                .and_then(|dir| dir.rename_to_vacant(path.name(), &dir, &name))
+                .at("rename", &path)?;
+            self.glassbox.listener.warn(&format!(
+                "{path} is protected and could not be checked, so it is now {}",
+                text::from_bytes(&name)
+            ));
+            repaired.push(path);
+        }
+        Ok(repaired)
+    }
+
+    fn put_back(
+        &mut self,
+        project: &Project,
+        root: &Dir,
+        reversals: Vec<Change>,
+        repaired: &[RelPath],
+    ) -> Result<Vec<Change>> {
+        self.commit()?;
+        let options = Options {
+            merge: false,
+            force: true,
+            strict: false,
+            largest_file: project.rules.largest_file,
+        };
+        let plan = Plan::build(self.store, root, reversals, None, &|_| false, options)?;
+        let (receipt, made) = self.carry_out(&plan, false, |step, _, _| {
+            let summary = format!(
+                "Repaired {} that a confined command changed",
+                text::count(repaired.len(), "protected file")
+            );
+            let reason = "a command changed files that run code outside the sandbox";
+            let mut draft = Draft::own(
+                action::ROLLBACK,
+                &summary::target_of(&step),
+                summary,
+                Risk::High,
+                reason,
+            );
+            draft.body.reversal = Some(Reversal {
+                redo: false,
+                extent: Extent::Whole,
+                undone: Vec::new(),
+                reinstated: Vec::new(),
+            });
+            draft.body.step = Some(Step { repaired: repaired.to_vec(), ..step });
+            draft
+        })?;
+        self.glassbox.listener.warn(&format!(
+            "put back {}, which would run code outside the sandbox. If the change was wanted: glassbox undo {} --force",
+            receipt.body.target, receipt.id.0
+        ));
+        match plan.conflicts().count() {
+            0 => Ok(made),
+            conflicts => Err(Error::Conflicts(conflicts)),
+        }
+    }
+}

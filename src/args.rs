@@ -1,0 +1,128 @@
+//! Groups of arguments that several commands share.
+
+use std::path::PathBuf;
+
+use glassbox_model::{ReceiptId, RelPath, Workspace};
+use glassbox_session::Selection;
+use glassbox_settings::{Origin, Settings, Value, key};
+
+use crate::context;
+use crate::failure::{BAD_USAGE, Failure, Outcome};
+
+#[derive(clap::Args)]
+#[group(id = "selection", multiple = false)]
+#[command(
+    next_help_heading = "Selection (by default, the newest step that changed files and is not undone)"
+)]
+pub struct SelectionArgs {
+    /// One receipt
+    id: Option<ReceiptId>,
+    /// Every step of a turn: the newest step's, or the one that receipt ID began or belongs to
+    #[arg(long, value_name = "ID", num_args = 0..=1)]
+    turn: Option<Option<ReceiptId>>,
+    /// Every step of a session: the newest step's, or the one whose id starts with S
+    #[arg(long, value_name = "S", num_args = 0..=1)]
+    session: Option<Option<String>>,
+    /// Receipt ID and every later step in its workspace
+    #[arg(long, value_name = "ID")]
+    since: Option<ReceiptId>,
+}
+
+impl SelectionArgs {
+    pub fn selection(&self) -> Selection {
+        let chosen = [
+            self.id.map(Selection::Receipt),
+            self.turn.map(Selection::Turn),
+            self.session.clone().map(Selection::Session),
+            self.since.map(Selection::Since),
+        ];
+        chosen.into_iter().flatten().next().unwrap_or(Selection::Newest)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct PathArgs {
+    /// Only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+impl PathArgs {
+    pub fn within(&self, workspace: Option<&Workspace>) -> Outcome<Vec<RelPath>> {
+        let place = |path: &PathBuf| {
+            context::in_workspace(workspace.ok_or(glassbox_session::Error::NoWorkspace)?, path)
+        };
+        self.paths.iter().map(place).collect()
+    }
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Policy (each is also a setting under [sandbox])")]
+pub struct PolicyArgs {
+    /// Let the command read PATH
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// Let the command write to PATH, or use the socket there; undo does not cover it
+    #[arg(long, value_name = "PATH")]
+    write: Vec<PathBuf>,
+    /// Close PATH, which may be a glob and may lie in the workspace
+    #[arg(long, value_name = "PATH")]
+    deny: Vec<PathBuf>,
+    /// Let the command reach every host
+    #[arg(long)]
+    net: bool,
+    /// Let the command reach one host; *.example.com covers its subdomains
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<String>,
+    /// Publish a port of the sandbox on the host's loopback
+    #[arg(long, value_name = "[HOST_PORT:]PORT")]
+    port: Vec<String>,
+    /// Pass an environment variable; NAME may end in *
+    #[arg(long, value_name = "NAME")]
+    pass_env: Vec<String>,
+    /// Apply a preset: cargo, github, go, npm, pip, ssh-agent, or one of your own
+    #[arg(long, value_name = "NAME")]
+    preset: Vec<String>,
+}
+
+impl PolicyArgs {
+    /// The workspace's settings, with these flags on top.
+    pub fn settings(&self, workspace: &Workspace) -> Outcome<Settings> {
+        if let Some(missing) = self
+            .read
+            .iter()
+            .chain(&self.write)
+            .find(|path| !path.exists() && !path.starts_with("~"))
+        {
+            return Err(Failure::new(format!(
+                "cannot grant {}: it does not exist",
+                missing.display()
+            ))
+            .hint("Create it first."));
+        }
+        let as_setting = |path: &PathBuf| {
+            let path =
+                if path.starts_with("~") { path.clone() } else { std::path::absolute(path)? };
+            let not_text = |_| Failure::new("a path in a policy must be UTF-8").status(BAD_USAGE);
+            path.into_os_string().into_string().map_err(not_text)
+        };
+        let paths = |paths: &[PathBuf]| paths.iter().map(as_setting).collect::<Outcome<Vec<_>>>();
+        let lists = [
+            (key::READ_PATHS, paths(&self.read)?),
+            (key::WRITE_PATHS, paths(&self.write)?),
+            (key::DENY_PATHS, paths(&self.deny)?),
+            (key::ALLOW_HOSTS, self.allow_host.clone()),
+            (key::PORTS, self.port.clone()),
+            (key::PASS_ENV, self.pass_env.clone()),
+            (key::PRESETS, self.preset.clone()),
+        ];
+        let mut settings = context::settings(Some(workspace));
+        for (key, items) in lists.into_iter().filter(|(_, items)| !items.is_empty()) {
+            settings.assign(key, Value::List(items), Origin::Flag);
+        }
+        if self.net {
+            settings.assign(key::NETWORK, Value::Switch(true), Origin::Flag);
+        }
+        Ok(settings)
+    }
+}

@@ -1,0 +1,56 @@
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use glassbox_model::Workspace;
+use glassbox_session::{Diff, api};
+
+use crate::args::{PathArgs, SelectionArgs};
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct DiffArgs {
+    /// Redact secrets, as is done on a terminal. Otherwise the patch is exact
+    #[arg(long)]
+    redact: bool,
+    /// Print JSON, with secrets redacted
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    paths: PathArgs,
+}
+
+pub fn run(context: &Context, args: &DiffArgs) -> Outcome {
+    let glassbox = context.open()?;
+    let here = context.settled_here(&glassbox)?;
+    let selected = glassbox.select(&args.selection.selection(), here.as_ref())?;
+    let paths = args
+        .paths
+        .within(selected.workspace.as_ref().map(Workspace::recorded).or(here).as_ref())?;
+    let is_for_reading = args.json || std::io::stdout().is_terminal();
+    let patch = glassbox.diff(
+        &selected.entries,
+        &paths,
+        Diff { for_git: !is_for_reading, redacted: is_for_reading || args.redact },
+    )?;
+
+    let steps = || selected.entries.iter().filter_map(|entry| entry.receipt.body.step.as_ref());
+    if patch.text.is_empty() && !args.json {
+        let is_partial = steps().any(|step| step.counts.uncovered > 0)
+            || selected.entries.iter().any(|entry| !entry.receipt.body.gaps.is_empty());
+        ui::warn(if is_partial {
+            "no captured file differs; `glassbox show` lists what was not captured"
+        } else {
+            "nothing that a patch can show was saved"
+        });
+    }
+    match (args.json, is_for_reading) {
+        (true, _) => ui::json(&api::patch(&patch)),
+        (_, true) => ui::patch::show(&patch.text),
+        _ => ui::raw(&patch.text),
+    }
+    Ok(ExitCode::SUCCESS)
+}

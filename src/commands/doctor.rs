@@ -1,0 +1,174 @@
+use std::process::ExitCode;
+
+use glassbox_model::{DataDir, DataDirError, Enforcement, Level, Workspace, text};
+use glassbox_sandbox::{Policy, selftest};
+use glassbox_settings::{Places, Settings};
+use serde_json::json;
+
+use crate::context::{self, Context};
+use crate::failure::Outcome;
+use crate::ui::receipt::section;
+use crate::ui::text::safe;
+use crate::ui::{self, DIM, GREEN, RED, YELLOW, say};
+
+const ALLOW_NAMESPACES: &str = "On Ubuntu, give glassbox an AppArmor profile with `userns,`. In a container, allow user namespaces.";
+
+#[derive(clap::Args)]
+pub struct DoctorArgs {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Health {
+    Ok,
+    Warn,
+    Fail,
+}
+
+struct Finding {
+    name: &'static str,
+    health: Health,
+    detail: String,
+    remedy: Option<&'static str>,
+}
+
+fn finding(
+    name: &'static str,
+    health: Health,
+    detail: impl ToString,
+    remedy: Option<&'static str>,
+) -> Finding {
+    Finding { name, health, detail: detail.to_string(), remedy }
+}
+
+pub fn run(context: &Context, args: &DoctorArgs) -> Outcome {
+    let workspace = context.workspace();
+    let mut findings = vec![ledger(context)?];
+    findings.push(match &workspace {
+        Ok(workspace) => finding("workspace", Health::Ok, workspace.root(), None),
+        Err(failure) => finding(
+            "workspace",
+            Health::Warn,
+            failure.message(),
+            Some("Change into a project's folder."),
+        ),
+    });
+    let workspace = workspace.ok();
+    findings.push(settings(workspace.as_ref()));
+    let enforced = enforcement(context, workspace);
+    findings.extend(sandbox(&enforced));
+
+    let is_well = findings.iter().all(|finding| finding.health != Health::Fail);
+    let enforced = enforced.ok();
+    let word = |health| {
+        [(Health::Ok, "ok", GREEN), (Health::Warn, "warn", YELLOW)]
+            .into_iter()
+            .find(|known| known.0 == health)
+            .map_or(("fail", RED), |known| (known.1, known.2))
+    };
+    if args.json {
+        let checks = findings.iter().map(|f| json!({"name": f.name, "status": word(f.health).0, "detail": f.detail, "remedy": f.remedy}));
+        ui::json(
+            &json!({"ok": is_well, "checks": checks.collect::<Vec<_>>(), "sandbox": enforced}),
+        );
+    } else {
+        for Finding { name, health, detail, remedy } in &findings {
+            let (word, style) = word(*health);
+            say!("{style}{word:<4}{style:#}  {name:<10}  {}", safe(detail));
+            remedy.iter().for_each(|remedy| say!("{:18}{DIM}{remedy}{DIM:#}", ""));
+        }
+        section(
+            "Protections that this machine cannot give",
+            enforced.into_iter().flat_map(|enforced| enforced.lacking),
+        );
+    }
+    Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn ledger(context: &Context) -> Outcome<Finding> {
+    let path = context.data_path()?;
+    Ok(match DataDir::open(&path) {
+        Err(DataDirError::Missing(_)) => finding(
+            "ledger",
+            Health::Ok,
+            format!("none yet; the first step creates {}", path.display()),
+            None,
+        ),
+        Err(error) => finding(
+            "ledger",
+            Health::Fail,
+            error,
+            Some("Choose another folder with --data-dir or $GLASSBOX_DATA_DIR."),
+        ),
+        Ok(_) => {
+            let found = context.open()?.ledger().verify(None)?;
+            let intact = format!(
+                "{} verified in {}",
+                text::count(found.event_count as usize, "receipt"),
+                path.display()
+            );
+            let remedy = Some(
+                "Undo still works on intact receipts. Move the data folder aside to start a new chain.",
+            );
+            found.broken.map_or(finding("ledger", Health::Ok, intact, None), |broken| {
+                finding("ledger", Health::Fail, broken, remedy)
+            })
+        }
+    })
+}
+
+fn settings(workspace: Option<&Workspace>) -> Finding {
+    let settings = Settings::load(&Places::of(workspace));
+    match (settings.problems.first(), settings.withheld.len()) {
+        (Some(problem), _) => finding(
+            "settings",
+            Health::Fail,
+            problem,
+            Some("No command is confined, or run, until this is mended."),
+        ),
+        (None, 0) => finding("settings", Health::Ok, "valid", None),
+        (None, count) => finding(
+            "settings",
+            Health::Warn,
+            format!("{} of the project's are ignored", count),
+            Some("`glassbox trust` shows and accepts them."),
+        ),
+    }
+}
+
+/// Found by confining a command. Outside a project, an empty folder stands in for one.
+fn enforcement(context: &Context, workspace: Option<Workspace>) -> Outcome<Enforcement> {
+    let stand_in = tempfile::tempdir()?;
+    let workspace = workspace.map_or_else(|| Workspace::at(stand_in.path()), Ok)?;
+    let mut settings = Settings::load(&Places::of(Some(&workspace)));
+    let policy = glassbox_session::policy(&workspace, &mut settings, &context.data_path()?)
+        .unwrap_or(Policy::new(workspace));
+    Ok(selftest::enforcement(&policy, &context::helper()?)?)
+}
+
+fn sandbox(enforced: &Outcome<Enforcement>) -> Vec<Finding> {
+    let landlock = match glassbox_sys::confine::landlock_abi() {
+        0 => finding(
+            "landlock",
+            Health::Warn,
+            "not available",
+            Some("It needs Linux 5.13 or later, with `landlock` in the kernel's lsm= list."),
+        ),
+        abi => finding("landlock", Health::Ok, format!("ABI {abi}"), None),
+    };
+    let sandbox = match enforced.as_ref().map(|enforced| enforced.level) {
+        Ok(Level::Namespaces) => {
+            finding("sandbox", Health::Ok, "confines with user namespaces", None)
+        }
+        Ok(Level::Landlock) => finding(
+            "sandbox",
+            Health::Warn,
+            "confines without user namespaces, which are refused here",
+            Some(ALLOW_NAMESPACES),
+        ),
+        Err(failure) => finding("sandbox", Health::Fail, failure.message(), Some(ALLOW_NAMESPACES)),
+    };
+    vec![landlock, sandbox]
+}

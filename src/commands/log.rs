@@ -1,0 +1,164 @@
+use std::process::ExitCode;
+
+use glassbox_ledger::{Entry, Filter, Index};
+use glassbox_model::{ReceiptId, Risk, action};
+use glassbox_session::api;
+
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui::receipt::{marks, risk_style};
+use crate::ui::text::{fit, local, pad, safe, width};
+use crate::ui::{self, BOLD, CYAN, DIM, say};
+
+const WIDEST_TARGET: usize = 60;
+const WIDEST_NAME: usize = 28;
+
+#[derive(clap::Args)]
+pub struct LogArgs {
+    /// How many of the newest to show
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
+    limit: u64,
+    /// Only those with this label
+    #[arg(long, value_parser = ["low", "medium", "high"])]
+    risk: Option<String>,
+    /// Only this agent's
+    #[arg(long)]
+    agent: Option<String>,
+    /// Only this action, such as shell.exec
+    #[arg(long)]
+    action: Option<String>,
+    /// Only the session whose id is, or starts with, S
+    #[arg(long, value_name = "S")]
+    session: Option<String>,
+    /// Only those with TEXT in their summary, target, agent or action
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// Only those that can be undone now
+    #[arg(long)]
+    reversible: bool,
+    /// Print JSON, newest first
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(context: &Context, args: LogArgs) -> Outcome {
+    let glassbox = context.open()?;
+    let here = context.settled_here(&glassbox)?;
+    // A program that asks for a session by its id must not get another that starts the same.
+    let session = args.session.map(|name| {
+        glassbox.session(Some(&name), None).ok().filter(|_| !args.json).map_or(name, |(id, _)| id)
+    });
+    let filter = Filter {
+        risk: [Risk::Low, Risk::Medium, Risk::High]
+            .into_iter()
+            .find(|risk| Some(risk.name()) == args.risk.as_deref()),
+        agent: args.agent,
+        action: args.action,
+        session,
+        workspace: context
+            .workspace
+            .as_ref()
+            .and(here.as_ref())
+            .map(|workspace| workspace.root().clone()),
+        search: args.search,
+        reversible: args.reversible.then_some(true),
+        ..Filter::default()
+    };
+    let page = Index::open(glassbox.ledger())?.page(&filter, args.limit)?;
+    if page.entries.iter().any(|entry| !entry.authentic) {
+        ui::warn("some of these receipts have been tampered with; `glassbox verify` says more");
+    }
+    if args.json {
+        ui::json(&api::events(&page));
+        return Ok(ExitCode::SUCCESS);
+    }
+    show(&by_turn(page.entries.iter().rev()));
+    for step in
+        here.map(|workspace| glassbox.running_steps(&workspace)).transpose()?.unwrap_or_default()
+    {
+        say!(
+            "{CYAN}running{CYAN:#} since {}: {}",
+            local(step.began, "%T"),
+            fit(&safe(&step.target), WIDEST_TARGET)
+        );
+    }
+    say!(
+        "{DIM}{} of {} shown{DIM:#}",
+        page.entries.len(),
+        glassbox_model::text::count(page.total as usize, "receipt")
+    );
+    Ok(ExitCode::SUCCESS)
+}
+
+fn turn_of(entry: &Entry) -> Option<ReceiptId> {
+    let receipt = &entry.receipt;
+    if receipt.body.action == action::PROMPT {
+        Some(receipt.id)
+    } else {
+        receipt.body.turn.map(|turn| turn.id)
+    }
+}
+
+/// Each turn's receipts together, where the turn first appears. Those in no turn stay in order.
+fn by_turn<'e>(entries: impl Iterator<Item = &'e Entry>) -> Vec<Vec<&'e Entry>> {
+    let (mut groups, mut places) = (Vec::<Vec<&Entry>>::new(), std::collections::HashMap::new());
+    for entry in entries {
+        let loose =
+            groups.last().filter(|last| turn_of(last[0]).is_none()).map(|_| groups.len() - 1);
+        let place = turn_of(entry).map_or(loose.unwrap_or(groups.len()), |turn| {
+            *places.entry(turn).or_insert(groups.len())
+        });
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(entry);
+    }
+    groups
+}
+
+fn show(groups: &[Vec<&Entry>]) {
+    let widest = |text: &dyn Fn(&Entry) -> String, limit: usize| {
+        groups.iter().flatten().map(|entry| width(&safe(text(entry)))).max().unwrap_or(0).min(limit)
+    };
+    let id_width = widest(&|entry| entry.receipt.id.to_string(), usize::MAX);
+    let agent_width = widest(&|entry| entry.receipt.body.agent.clone(), WIDEST_NAME);
+    let action_width = widest(&|entry| entry.receipt.body.action.clone(), WIDEST_NAME);
+    let target_width = widest(
+        &|entry| {
+            if marks(entry).is_empty() { String::new() } else { entry.receipt.body.target.clone() }
+        },
+        WIDEST_TARGET,
+    ) + 2;
+    let mut day = String::new();
+    for group in groups {
+        for (at, entry) in group.iter().enumerate() {
+            let (receipt, body) = (&entry.receipt, &entry.receipt.body);
+            if std::mem::replace(&mut day, local(receipt.created_at, "%A %F")) != day {
+                say!("{DIM}{day}{DIM:#}");
+            }
+            let branch = match body.turn {
+                Some(_) if at + 1 == group.len() => "└ ",
+                Some(_) => "├ ",
+                None => "",
+            };
+            let (risk, emphasis) = (
+                risk_style(body.risk),
+                if body.action == action::PROMPT { BOLD } else { anstyle::Style::new() },
+            );
+            let (target, marks) =
+                (format!("{branch}{}", fit(&safe(&body.target), WIDEST_TARGET)), marks(entry));
+            let tail = if marks.is_empty() {
+                target
+            } else {
+                format!("{}  {marks}", pad(&target, target_width))
+            };
+            say!(
+                "{BOLD}{:>id_width$}{BOLD:#}  {DIM}{}{DIM:#}  {risk}{:<6}{risk:#}  {}  {DIM}{}{DIM:#}  {emphasis}{tail}{emphasis:#}",
+                receipt.id,
+                local(receipt.created_at, "%T"),
+                body.risk.name(),
+                pad(&fit(&safe(&body.agent), WIDEST_NAME), agent_width),
+                pad(&fit(&safe(&body.action), WIDEST_NAME), action_width),
+            );
+        }
+        say!();
+    }
+}

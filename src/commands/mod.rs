@@ -1,0 +1,128 @@
+mod blame;
+mod config;
+mod demo;
+mod diff;
+mod doctor;
+mod exec;
+mod head;
+mod hook;
+mod internal;
+mod log;
+mod prune;
+mod record;
+mod restore;
+mod rollback;
+mod run;
+mod sandbox;
+mod show;
+mod status;
+mod trust;
+mod undo;
+mod verify;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::context::Context;
+use crate::failure::{Failure, Outcome};
+
+const EXIT_STATUSES: &str = "\
+Exit status: 0 on success, 1 for a refusal or a failed check, 2 for bad usage.
+`exec` and `run` end as their child did, or with 125 if Glassbox itself failed. `hook` always exits 0.";
+
+/// See what a coding agent did, contain what it may do, and undo what it changed.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUSES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a command as one confined, recorded, undoable step
+    Exec(exec::ExecArgs),
+    /// Run an agent and record it, unconfined; also `glassbox -- AGENT`
+    Run(run::RunArgs),
+    /// List receipts, grouped by turn
+    Log(log::LogArgs),
+    /// Show one receipt with its files, refusals, programs and connections
+    Show(show::ShowArgs),
+    /// Show what steps changed, as a patch that `git apply` accepts
+    Diff(diff::DiffArgs),
+    /// Show which step, agent and prompt wrote each line of a file
+    Blame(blame::BlameArgs),
+    /// Show the ledger, the store, and what undo covers here
+    Status(status::StatusArgs),
+    /// Take back what steps changed, keeping later work
+    Undo(undo::UndoArgs),
+    /// Take back the newest undo
+    Redo(undo::ApplyArgs),
+    /// Write the workspace, as it was before a selection, into a new folder
+    Restore(restore::RestoreArgs),
+    /// Undo one receipt strictly: no merge, and the whole chain must verify
+    Rollback(rollback::RollbackArgs),
+    /// Add a receipt by hand
+    Record(record::RecordArgs),
+    /// Check that no receipt has been changed, removed or reordered
+    Verify(verify::VerifyArgs),
+    /// Print the hash of the newest receipt
+    Head(head::HeadArgs),
+    /// Remove old saved content; its receipts stay
+    Prune(prune::PruneArgs),
+    /// Inspect and test the sandbox
+    #[command(subcommand)]
+    Sandbox(sandbox::SandboxCommand),
+    /// Read and change settings
+    #[command(subcommand)]
+    Config(config::ConfigCommand),
+    /// Accept this project's .glassbox.toml as it is now
+    Trust(trust::TrustArgs),
+    /// Check what works on this machine, and how to mend the rest
+    Doctor(doctor::DoctorArgs),
+    /// Record one event of an agent, read from stdin
+    Hook(hook::HookArgs),
+    /// See the main job done, in a folder of its own
+    Demo,
+    #[command(hide = true)]
+    Internal(internal::InternalArgs),
+}
+
+impl Cli {
+    pub fn run(self) -> Outcome {
+        let context = &self.context;
+        match self.command {
+            Command::Exec(args) => exec::run(context, &args).map_err(Failure::into_our_fault),
+            Command::Run(args) => run::run(context, &args).map_err(Failure::into_our_fault),
+            Command::Log(args) => log::run(context, args),
+            Command::Show(args) => show::run(context, &args),
+            Command::Diff(args) => diff::run(context, &args),
+            Command::Blame(args) => blame::run(context, &args),
+            Command::Status(args) => status::run(context, &args),
+            Command::Undo(args) => undo::undo(context, &args),
+            Command::Redo(args) => undo::redo(context, &args),
+            Command::Restore(args) => restore::run(context, &args),
+            Command::Rollback(args) => rollback::run(context, &args),
+            Command::Record(args) => record::run(context, args),
+            Command::Verify(args) => verify::run(context, &args),
+            Command::Head(args) => head::run(context, &args),
+            Command::Prune(args) => prune::run(context, &args),
+            Command::Sandbox(command) => sandbox::run(context, &command),
+            Command::Config(command) => config::run(context, command),
+            Command::Trust(args) => trust::run(context, &args),
+            Command::Doctor(args) => doctor::run(context, &args),
+            Command::Hook(args) => hook::run(context, &args),
+            Command::Demo => demo::run(context),
+            Command::Internal(args) => internal::run(&args),
+        }
+    }
+}
+
+/// Whether a command line that could not be parsed was meant for `hook`.
+pub fn is_hook(arguments: &[OsString]) -> bool {
+    let is_command = |word: &&OsString| word.to_str().is_some_and(Command::has_subcommand);
+    arguments.iter().skip(1).find(is_command).is_some_and(|command| command == "hook")
+}

@@ -1,0 +1,51 @@
+use std::process::ExitCode;
+
+use glassbox_model::text;
+use glassbox_session::{Retention, api};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui::{self, say};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("rule").required(true).multiple(true))]
+pub struct PruneArgs {
+    /// Keep the content of the newest N receipts that have some
+    #[arg(long, value_name = "N", group = "rule")]
+    keep_last: Option<usize>,
+    /// Keep what is newer than this. With both options, content goes only if both let it
+    #[arg(long, value_name = "DAYS", group = "rule", value_parser = days_ago)]
+    older_than_days: Option<Timestamp>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn days_ago(text: &str) -> Result<Timestamp, &'static str> {
+    let days = text
+        .parse::<f64>()
+        .ok()
+        .filter(|days| *days >= 0.0)
+        .ok_or("it takes a number of days, such as 30 or 0.5")?;
+    let span = SignedDuration::try_from_secs_f64(days * 86_400.0).ok();
+    Ok(span.and_then(|span| Timestamp::now().checked_sub(span).ok()).unwrap_or(Timestamp::MIN))
+}
+
+pub fn run(context: &Context, args: &PruneArgs) -> Outcome {
+    let pruned = context
+        .open()?
+        .prune(Retention { keep_last: args.keep_last, older_than: args.older_than_days })?;
+    if args.json {
+        ui::json(&api::pruned(&pruned));
+    } else {
+        let recorded =
+            pruned.receipts.last().map(|id| format!(", recorded as {id}")).unwrap_or_default();
+        say!(
+            "Pruned the content of {} and freed {}{recorded}",
+            text::count(pruned.subjects.len(), "receipt"),
+            text::size(pruned.bytes_freed)
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}

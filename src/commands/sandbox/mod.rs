@@ -1,0 +1,61 @@
+mod demo;
+mod report;
+mod sessions;
+mod status;
+mod verify;
+
+use glassbox_sandbox::Policy;
+
+use crate::args::PolicyArgs;
+use crate::context::Context;
+use crate::failure::Outcome;
+
+#[derive(clap::Subcommand)]
+pub enum SandboxCommand {
+    /// Show the policy in force, and what this machine enforces of it
+    Status(PolicyQuery),
+    /// Print the exact rules, path by path
+    Profile(PolicyQuery),
+    /// Test the sandbox on canaries of its own, each beside an unconfined control
+    Verify(PolicyQuery),
+    /// List what has been refused
+    Report(report::ReportArgs),
+    /// See refusals happen, in a throwaway home
+    Demo,
+    /// List the sessions whose sandbox is alive
+    List(sessions::ListArgs),
+    /// End sessions' sandboxes, and the servers in them
+    Rm(sessions::RmArgs),
+}
+
+#[derive(clap::Args)]
+pub struct PolicyQuery {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+impl PolicyQuery {
+    fn policy(&self, context: &Context) -> Outcome<Policy> {
+        let workspace = context.workspace()?;
+        Ok(glassbox_session::policy(
+            &workspace,
+            &mut self.policy.settings(&workspace)?,
+            &context.data_path()?,
+        )?)
+    }
+}
+
+pub fn run(context: &Context, command: &SandboxCommand) -> Outcome {
+    match command {
+        SandboxCommand::Status(query) => status::status(&query.policy(context)?, query.json),
+        SandboxCommand::Profile(query) => status::profile(&query.policy(context)?, query.json),
+        SandboxCommand::Verify(query) => verify::run(context, query),
+        SandboxCommand::Report(args) => report::run(context, args),
+        SandboxCommand::Demo => demo::run(),
+        SandboxCommand::List(args) => sessions::list(context, args),
+        SandboxCommand::Rm(args) => sessions::remove(context, args),
+    }
+}

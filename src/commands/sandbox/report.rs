@@ -1,0 +1,58 @@
+use std::process::ExitCode;
+
+use glassbox_model::text;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui::receipt::section;
+use crate::ui::text::{fit, safe};
+use crate::ui::{self, DIM, RED, say};
+
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    /// How many of the newest commands to list
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    /// Only the session whose id is, or starts with, S
+    #[arg(long, value_name = "S")]
+    session: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(context: &Context, args: &ReportArgs) -> Outcome {
+    let report = context.open()?.refusal_report(args.session.as_deref(), args.limit)?;
+    if args.json {
+        ui::json(&json!(report));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let summary = &report.summary;
+    say!(
+        "{} confined; {} met a refusal",
+        text::count(summary.total_commands, "command"),
+        summary.blocked_commands
+    );
+    if summary.unobserved_commands > 0 {
+        say!("Refusals could not be seen for {}, or have been pruned", summary.unobserved_commands);
+    }
+    let refusals = summary.blocked_paths.iter().chain(&summary.blocked_hosts).map(|blocked| {
+        let (operation, count) = (blocked.operation.name(), blocked.count);
+        format!(
+            "{count:>3}× {RED}{operation:<7}{RED:#} {}\n       {DIM}{}{DIM:#}",
+            safe(&blocked.path),
+            safe(&blocked.hint)
+        )
+    });
+    section("Refused", refusals);
+    let commands = report
+        .entries
+        .iter()
+        .filter(|entry| entry.denied.as_ref().is_some_and(|denied| !denied.is_empty()));
+    section(
+        "By these commands",
+        commands.map(|entry| format!("{:<6} {}", entry.id, fit(&safe(&entry.command), 90))),
+    );
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,211 @@
+use std::process::ExitCode;
+
+use glassbox_history::git;
+use glassbox_ledger::{Entry, Index};
+use glassbox_model::{Attribution, Level, ReceiptId, RefMove, RelPath, Step, text};
+use glassbox_session::{Error, Inspection, api};
+
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui::receipt::{change_mark, remark, risk_style, section, undo_state};
+use crate::ui::text::{fit, local, safe, source_line};
+use crate::ui::{self, BOLD, DIM, RED, field, say};
+
+#[derive(clap::Args)]
+pub struct ShowArgs {
+    /// The receipt
+    id: ReceiptId,
+    /// Also show what it changed, with secrets redacted
+    #[arg(long)]
+    diff: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(context: &Context, args: &ShowArgs) -> Outcome {
+    let glassbox = context.open()?;
+    context.settled_here(&glassbox)?;
+    let mut index = Index::open(glassbox.ledger())?;
+    let entry = index.get(args.id)?.ok_or(Error::NoSuchReceipt(args.id))?;
+    if !entry.authentic {
+        ui::warn(&Error::Tampered(args.id).to_string());
+    }
+    let inspection = glassbox.inspect(&entry);
+    let diff = args.diff.then(|| api::diff(&glassbox, &entry));
+    if args.json {
+        let mut object = api::inspected(&entry, &inspection);
+        diff.into_iter().for_each(|diff| object["diff"] = diff);
+        ui::json(&object);
+        return Ok(ExitCode::SUCCESS);
+    }
+    let prompt = entry.receipt.body.turn.map(|turn| index.get(turn.id)).transpose()?.flatten();
+    show_fields(&entry, prompt.as_ref(), &inspection);
+    show_lists(&entry, &inspection);
+    if let Some(diff) = diff {
+        say!();
+        match diff["diff"].as_str() {
+            Some(patch) => ui::patch::show(patch.as_bytes()),
+            None => say!("No diff: {}", safe(diff["reason"].as_str().unwrap_or_default())),
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show_fields(entry: &Entry, prompt: Option<&Entry>, inspection: &Inspection) {
+    let (receipt, body) = (&entry.receipt, &entry.receipt.body);
+    say!(
+        "{BOLD}{} {}{BOLD:#}  {}\n",
+        receipt.id,
+        safe(&body.action),
+        fit(&safe(&body.target), 1000)
+    );
+    let command = body.metadata.text("command").filter(|command| *command != body.target);
+    let summary =
+        inspection.text.as_deref().or(Some(&*body.summary)
+            .filter(|summary| *summary != body.target && Some(*summary) != command));
+    for (name, text) in [("Summary", summary), ("Command", command)] {
+        for (at, line) in text.unwrap_or_default().lines().enumerate() {
+            field(if at == 0 { name } else { "" }, source_line(line.as_bytes()));
+        }
+    }
+    field("Agent", safe(&body.agent));
+    field("Time", local(receipt.created_at, "%F %T %Z"));
+    let risk = risk_style(body.risk);
+    field("Risk", format!("{risk}{}{risk:#}: {}", body.risk.name(), safe(&body.risk_reason)));
+    let step = body.step.as_ref();
+    let optional = [
+        (
+            "Prompt",
+            prompt.map(|prompt| {
+                format!("{} {}", prompt.receipt.id, fit(&safe(&prompt.receipt.body.target), 80))
+            }),
+        ),
+        ("Session", body.session().map(safe)),
+        ("Workspace", body.metadata.text("workspace").map(safe)),
+        ("Exit code", body.exit_code.map(|code| code.to_string())),
+        ("Error", body.metadata.text("error").map(safe)),
+        (
+            "Ending",
+            step.filter(|step| step.unfinished)
+                .map(|_| "never reported: it was denied, interrupted or killed".into()),
+        ),
+        ("Output", body.output.map(|output| format!("{}, not kept", text::size(output.bytes)))),
+        ("Sandbox", step.filter(|_| body.metadata.text("command").is_some()).map(sandbox)),
+        ("Undo", undo_state(entry)),
+        (
+            "Synthetic",
+            body.metadata
+                .is_true("synthetic")
+                .then(|| "made up as an example; nothing was done".into()),
+        ),
+    ];
+    optional
+        .into_iter()
+        .for_each(|(name, value)| value.into_iter().for_each(|value| field(name, value)));
+    field("Hash", receipt.hash);
+}
+
+fn sandbox(step: &Step) -> String {
+    let Some(enforced) = &step.sandbox else {
+        return "none, so refusals, programs and connections were not observed".into();
+    };
+    let level = if enforced.level == Level::Namespaces {
+        "namespaces, Landlock and seccomp"
+    } else {
+        "Landlock and seccomp, without namespaces"
+    };
+    let unwatched = if step.counts.denied.is_none() { "; refusals were not observed" } else { "" };
+    format!(
+        "{level}; network {}{unwatched}",
+        if enforced.network_open { "open" } else { "restricted" }
+    )
+}
+
+fn show_lists(entry: &Entry, inspection: &Inspection) {
+    let (body, details) = (&entry.receipt.body, &inspection.details);
+    let is_gits =
+        |path: &str| RelPath::new(path.as_bytes()).is_some_and(|path| git::is_inside(&path));
+    let (gits, files): (Vec<_>, Vec<_>) =
+        inspection.files.iter().partition(|file| is_gits(&file.path) && inspection.files.len() > 3);
+    for (heading, attribution) in [
+        ("Files it changed", Attribution::Exact),
+        ("Files that changed while it ran", Attribution::During),
+    ] {
+        let heading =
+            if body.action == glassbox_model::action::WORKSPACE_CHANGE { "Files" } else { heading };
+        let in_git = gits.iter().filter(|file| file.attribution == attribution).count();
+        let lines = files
+            .iter()
+            .filter(|file| file.attribution == attribution)
+            .map(|file| format!("{} {}", change_mark(file.change), safe(&file.path)));
+        section(
+            heading,
+            lines.chain(
+                (in_git > 0).then(|| {
+                    format!("{DIM}and {} inside .git{DIM:#}", text::count(in_git, "file"))
+                }),
+            ),
+        );
+    }
+    section("Git refs", inspection.refs.iter().map(ref_move));
+    let refusals = details.denied.iter().flatten().map(|denial| {
+        format!(
+            "{RED}{:<7}{RED:#} {}\n          {DIM}{}{DIM:#}",
+            denial.operation.name(),
+            safe(&denial.target),
+            safe(&denial.hint)
+        )
+    });
+    section("Refused", refusals);
+    section(
+        "Protected files that were put back",
+        body.step.iter().flat_map(|step| &step.repaired).map(safe),
+    );
+    let command_line = |argv: &[String]| {
+        argv.iter().map(|word| text::shell_word(word)).collect::<Vec<_>>().join(" ")
+    };
+    section(
+        "Programs",
+        details
+            .processes
+            .iter()
+            .flatten()
+            .map(|process| fit(&safe(command_line(&process.argv)), 100)),
+    );
+    section(
+        "Connections",
+        details.connections.iter().flatten().map(|connection| safe(&connection.address)),
+    );
+    section(
+        "Sensitive data seen",
+        entry.receipt.findings.iter().map(|finding| remark(&finding.kind, &finding.sample)),
+    );
+    section(
+        "Not covered by undo",
+        details.uncovered.iter().map(|left_out| remark(&left_out.path, &left_out.reason)),
+    );
+    section(
+        "Protections that this machine lacked",
+        body.step
+            .iter()
+            .flat_map(|step| &step.sandbox)
+            .flat_map(|sandbox| &sandbox.lacking)
+            .map(safe),
+    );
+    section("Gaps", body.gaps.iter().chain(&inspection.incomplete).map(safe));
+}
+
+fn ref_move(moved: &RefMove) -> String {
+    let short = |value: &Option<String>| match value {
+        Some(name) if name.starts_with("refs/") => safe(name),
+        Some(hash) => safe(hash.chars().take(10).collect::<String>()),
+        None => "(none)".into(),
+    };
+    let repository = if moved.repository == ".git" {
+        String::new()
+    } else {
+        format!("  {DIM}in {}{DIM:#}", safe(&moved.repository))
+    };
+    format!("{}  {} → {}{repository}", safe(&moved.name), short(&moved.from), short(&moved.to))
+}

@@ -1,0 +1,97 @@
+use std::process::ExitCode;
+
+use glassbox_history::{store, undo};
+use glassbox_model::text;
+use glassbox_session::api;
+use glassbox_settings::key;
+use serde_json::json;
+
+use crate::context::{self, Context};
+use crate::failure::Outcome;
+use crate::ui::receipt::{remark, section};
+use crate::ui::text::{local, safe};
+use crate::ui::{self, field};
+
+#[derive(clap::Args)]
+pub struct StatusArgs {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(context: &Context, args: &StatusArgs) -> Outcome {
+    let glassbox = context.open()?;
+    let here = context.settled_here(&glassbox)?;
+    let settings = context::settings(here.as_ref());
+    settings.problems.iter().for_each(|problem| ui::warn(&format!("ignoring settings: {problem}")));
+    let (data, head) = (glassbox.data(), glassbox.ledger().head()?);
+    let (used, budget) = (store::usage(data), settings.size(key::MAX_STORE_SIZE));
+    let coverage =
+        here.as_ref().map(|workspace| glassbox.coverage(workspace)).transpose()?.flatten();
+    let running = here
+        .as_ref()
+        .map(|workspace| glassbox.running_steps(workspace))
+        .transpose()?
+        .unwrap_or_default();
+    let displaced: Vec<_> =
+        undo::displaced_files(data).iter().map(|path| path.display().to_string()).collect();
+    let (writable, workspace) =
+        (settings.list(key::WRITE_PATHS), here.map(|workspace| workspace.root().to_string()));
+
+    if args.json {
+        ui::json(&json!({
+            "data_dir": data.path().to_string_lossy(),
+            "head": api::head(head.as_ref()),
+            "store": {"bytes": used, "max_bytes": budget},
+            "workspace": workspace,
+            "coverage": coverage,
+            "writable_not_captured": writable,
+            "running": running,
+            "displaced": displaced,
+        }));
+        return Ok(ExitCode::SUCCESS);
+    }
+    field("Data", safe(data.path().display()));
+    let newest = head.map(|head| {
+        format!(
+            "{}, the newest at {}",
+            text::count(head.id.0 as usize, "receipt"),
+            local(head.created_at, "%F %T")
+        )
+    });
+    field("Ledger", newest.unwrap_or("empty".into()));
+    field("Store", format!("{} of {}", text::size(used), text::size(budget)));
+    field(
+        "Workspace",
+        workspace.as_ref().map_or("none here; change into a project's folder".into(), safe),
+    );
+    if workspace.is_some() {
+        let covered = coverage.as_ref().map(|covered| {
+            format!(
+                "{}, {}, at the last capture",
+                text::count(covered.files, "file"),
+                text::size(covered.bytes)
+            )
+        });
+        field("Covered", covered.unwrap_or("nothing yet; the next step captures it".into()));
+    }
+    section(
+        "Running",
+        running.iter().map(|step| {
+            remark(&step.target, format!("{}, since {}", step.agent, local(step.began, "%T")))
+        }),
+    );
+    let left_out = coverage
+        .iter()
+        .flat_map(|covered| &covered.uncovered)
+        .map(|left_out| remark(&left_out.path, &left_out.reason));
+    section(
+        "Not covered by undo",
+        writable
+            .iter()
+            .map(|path| remark(path, "writable in the sandbox, but not captured"))
+            .chain(left_out),
+    );
+    section("Displaced by an undo, and kept", displaced.iter().map(safe));
+    Ok(ExitCode::SUCCESS)
+}

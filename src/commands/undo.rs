@@ -1,0 +1,143 @@
+use std::process::ExitCode;
+
+use glassbox_history::undo::Conflict;
+use glassbox_model::{Workspace, text};
+use glassbox_session::{Error, Selection, Undo, UndoRequest};
+
+use crate::args::{PathArgs, SelectionArgs};
+use crate::context::{self, Context};
+use crate::failure::{Failure, Outcome};
+use crate::ui::{self, GREEN, plan, say};
+
+#[derive(clap::Args)]
+pub struct UndoArgs {
+    #[command(flatten)]
+    apply: ApplyArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    paths: PathArgs,
+}
+
+#[derive(clap::Args)]
+pub struct ApplyArgs {
+    /// Show the plan and stop
+    #[arg(long)]
+    dry_run: bool,
+    /// Treat any later edit of a file as a conflict
+    #[arg(long)]
+    no_merge: bool,
+    /// Leave the conflicts as they are, and do the rest
+    #[arg(long)]
+    skip_conflicts: bool,
+    /// Overwrite conflicts, after saving what is there
+    #[arg(long)]
+    force: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn undo(context: &Context, args: &UndoArgs) -> Outcome {
+    run(context, &args.selection.selection(), Some(&args.paths), &args.apply)
+}
+
+pub fn redo(context: &Context, args: &ApplyArgs) -> Outcome {
+    run(context, &Selection::NewestUndo, None, args)
+}
+
+fn run(
+    context: &Context,
+    selection: &Selection,
+    paths: Option<&PathArgs>,
+    args: &ApplyArgs,
+) -> Outcome {
+    let glassbox = context.open()?;
+    let project_at = |workspace: &Workspace| {
+        context::project(&glassbox, workspace, &context::settings(Some(workspace)))
+    };
+    let here = context.here(&glassbox)?.as_ref().map(project_at);
+    here.iter().try_for_each(|project| glassbox.settle(project))?;
+    let selected = glassbox.select(selection, here.as_ref().map(|project| &project.workspace))?;
+    // A step is undone where it ran, wherever the person is now, unless they have said where.
+    let elsewhere = selected.workspace.as_ref().map(Workspace::recorded).filter(|recorded| {
+        context.workspace.is_none()
+            && here.as_ref().is_none_or(|project| project.workspace != *recorded)
+    });
+    let project = elsewhere.as_ref().map(project_at).or(here).ok_or(Error::NoWorkspace)?;
+
+    let paths =
+        paths.map(|paths| paths.within(Some(&project.workspace))).transpose()?.unwrap_or_default();
+    let request = UndoRequest { paths, no_merge: args.no_merge, force: args.force, strict: false };
+    let undo = glassbox.plan_undo(&project, selected, &request)?;
+    if !args.json {
+        elsewhere.iter().for_each(|workspace| say!("In {}", ui::text::safe(workspace.root())));
+        plan::show(&undo);
+    }
+    let agreed = agree(&undo, args);
+    if args.json && (args.dry_run || agreed.is_err()) {
+        ui::json(&plan::to_json(&undo, if agreed.is_ok() { "planned" } else { "refused" }));
+    }
+    agreed?;
+    if args.dry_run {
+        ui::warn("this was a dry run, so nothing was changed");
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let id = glassbox.apply_undo(&project, &undo, true)?.receipt.id;
+    if args.json {
+        let mut object = plan::to_json(&undo, if undo.is_redo() { "redone" } else { "undone" });
+        object["receipt_id"] = id.0.into();
+        ui::json(&object);
+    } else {
+        let (done, back) = if undo.is_redo() {
+            ("Redone", format!("undo {}", id.0))
+        } else {
+            ("Undone", "redo".into())
+        };
+        say!(
+            "{GREEN}{done}{GREEN:#}: {} changed, as {id}. `glassbox {back}` takes it back.",
+            text::count(plan::action_count(&undo), "path")
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Succeeds if the plan, with any conflicts left out, is what the person wants.
+fn agree(undo: &Undo, args: &ApplyArgs) -> Outcome<()> {
+    let (conflicts, actions) = (undo.plan.conflicts().count(), plan::action_count(undo));
+    let may_offer = !args.yes && !args.dry_run && actions > 0 && ui::is_interactive();
+    if conflicts > 0 && !args.skip_conflicts && !may_offer {
+        return Err(refusal(undo));
+    }
+    let question = match (conflicts, actions) {
+        (0, 0) => "Nothing needs to change. Mark it as undone?".into(),
+        (0, _) => format!("Change {}?", text::count(actions, "path")),
+        _ => format!(
+            "Leave the conflicts as they are, and change the other {}?",
+            text::count(actions, "path")
+        ),
+    };
+    ui::confirm(&question, args.yes || args.dry_run)
+}
+
+pub fn refusal(undo: &Undo) -> Failure {
+    let mut conflicts =
+        undo.plan.conflicts().filter(|(_, why)| !matches!(why, Conflict::BoundTo(_)));
+    let Some((path, why)) = conflicts.next() else {
+        return Error::Conflicts(undo.plan.conflicts().count()).into();
+    };
+    let others = Some(conflicts.count())
+        .filter(|more| *more > 0)
+        .map(|more| format!(" (and {})", text::count(more, "more conflict")));
+    let failure =
+        Failure::new(format!("{path}: {why}{}. Nothing was changed", others.unwrap_or_default()));
+    failure.hint(if why.yields_to_force() {
+        "`glassbox undo` with --skip-conflicts does the rest; with --force it overwrites conflicts, after saving them."
+    } else {
+        "`glassbox undo` with --skip-conflicts does the rest. `glassbox restore ID --to DIR` writes the old files elsewhere."
+    })
+}

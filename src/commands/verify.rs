@@ -1,0 +1,44 @@
+use std::process::ExitCode;
+
+use glassbox_model::{Digest, text};
+use glassbox_session::api;
+
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui::{self, GREEN, RED, say};
+
+#[derive(clap::Args)]
+pub struct VerifyArgs {
+    /// Also require this hash, noted earlier from `glassbox head`, to be in the chain
+    #[arg(long, value_name = "HASH")]
+    expect_head: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(context: &Context, args: &VerifyArgs) -> Outcome {
+    let anchor = args.expect_head.as_ref().and_then(|hash| hash.trim().parse::<Digest>().ok());
+    let found = context.open()?.ledger().verify(anchor)?;
+    let lacks_anchor = args.expect_head.is_some() && !found.anchor_found;
+    if found.torn_tail {
+        ui::warn("an interrupted write left part of a line, which the next receipt will set aside");
+    }
+    if args.json {
+        let mut object = api::verification(&found);
+        args.expect_head.iter().for_each(|_| object["anchor_found"] = found.anchor_found.into());
+        ui::json(&object);
+    } else if let Some(broken) = found.broken {
+        say!("{RED}BROKEN:{RED:#} {broken}");
+    } else if lacks_anchor {
+        say!("{RED}BROKEN:{RED:#} the chain holds together, but the expected head is not in it");
+    } else {
+        let anchored =
+            if found.anchor_found { ", and the expected head is among them" } else { "" };
+        say!(
+            "{GREEN}OK:{GREEN:#} {} verified{anchored}",
+            text::count(found.event_count as usize, "receipt")
+        );
+    }
+    Ok(if found.broken.is_some() || lacks_anchor { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

@@ -1,0 +1,135 @@
+//! Finding the data folder, the workspace and the settings that a command means.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use glassbox_model::{DataDir, RelPath, Workspace, home_dir, resolve_existing_part};
+use glassbox_sandbox::Helper;
+use glassbox_session::{Glassbox, Project};
+use glassbox_settings::{PROJECT_FILE, Places, Settings};
+
+use crate::failure::{Failure, Outcome};
+use crate::ui::{self, Console};
+
+static CONSOLE: Console = Console::new();
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Context {
+    /// Where the ledger and the saved content are kept [default: $GLASSBOX_DATA_DIR, or ~/.glassbox]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// The project's folder [default: the enclosing git work tree, or the current folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn data_path(&self) -> Outcome<PathBuf> {
+        let from_environment = || {
+            std::env::var_os("GLASSBOX_DATA_DIR").filter(|path| !path.is_empty()).map(PathBuf::from)
+        };
+        let path = self
+            .data_dir
+            .clone()
+            .or_else(from_environment)
+            .or_else(|| Some(home_dir()?.join(".glassbox")));
+        let path = path.ok_or(
+            Failure::new("there is no home folder to keep data in").hint("Pass --data-dir DIR."),
+        )?;
+        Ok(std::path::absolute(path)?)
+    }
+
+    /// For commands that need something to have been recorded.
+    pub fn open(&self) -> Outcome<Glassbox<'static>> {
+        Ok(recovered(DataDir::open(&self.data_path()?)?))
+    }
+
+    pub fn create(&self) -> Outcome<Glassbox<'static>> {
+        Ok(recovered(DataDir::create(&self.data_path()?)?))
+    }
+
+    /// The workspace for new steps.
+    pub fn workspace(&self) -> Outcome<Workspace> {
+        Ok(self
+            .workspace
+            .as_deref()
+            .map_or_else(|| Workspace::around(Path::new(".")), Workspace::at)?)
+    }
+
+    /// The workspace whose history is meant, if there is one here.
+    pub fn here(&self, glassbox: &Glassbox) -> Outcome<Option<Workspace>> {
+        if self.workspace.is_some() {
+            return self.workspace().map(Some);
+        }
+        let known = std::env::current_dir()
+            .ok()
+            .and_then(|folder| glassbox.known_workspace_around(&folder));
+        Ok(known.or_else(|| self.workspace().ok()))
+    }
+
+    /// As [`Self::here`], once steps whose process has died have been given their receipts.
+    pub fn settled_here(&self, glassbox: &Glassbox) -> Outcome<Option<Workspace>> {
+        let here = self.here(glassbox)?;
+        let project = |workspace: &Workspace| {
+            glassbox.project(workspace.clone(), &Settings::load(&Places::of(here.as_ref())))
+        };
+        if let Some(Err(error)) =
+            here.as_ref().map(|workspace| glassbox.close_abandoned(&project(workspace)))
+        {
+            ui::warn(&format!("an interrupted step could not be closed: {error}"));
+        }
+        Ok(here)
+    }
+}
+
+/// No command should see, or leave a person with, half an undo.
+fn recovered(data: DataDir) -> Glassbox<'static> {
+    let glassbox = Glassbox::new(data, &CONSOLE);
+    if let Err(error) = glassbox.recover() {
+        ui::warn(&format!("an interrupted undo could not be cleared up: {error}"));
+    }
+    glassbox
+}
+
+pub fn settings(workspace: Option<&Workspace>) -> Settings {
+    let settings = Settings::load(&Places::of(workspace));
+    if !settings.withheld.is_empty() {
+        let keys: Vec<_> = settings.withheld.iter().map(|(key, _)| key.name).collect();
+        ui::warn(&format!(
+            "ignoring {} in {PROJECT_FILE} until `glassbox trust` accepts that file",
+            keys.join(", ")
+        ));
+    }
+    settings
+}
+
+/// Recording and undo go on without a settings file that cannot be read.
+pub fn project(glassbox: &Glassbox, workspace: &Workspace, settings: &Settings) -> Project {
+    settings.problems.iter().for_each(|problem| ui::warn(&format!("ignoring settings: {problem}")));
+    glassbox.project(workspace.clone(), settings)
+}
+
+pub fn helper() -> Outcome<Helper> {
+    // If the file has been replaced by an upgrade, this process's own image is still there.
+    let program = std::env::current_exe()
+        .ok()
+        .filter(|file| file.exists())
+        .unwrap_or("/proc/self/exe".into());
+    Ok(Helper { program, arguments: vec!["internal".into()] })
+}
+
+/// A path as typed. From outside the workspace, a relative one counts from its top.
+pub fn in_workspace(workspace: &Workspace, typed: &Path) -> Outcome<RelPath> {
+    let here = std::env::current_dir().ok().filter(|here| workspace.relative(here).is_some());
+    let path = here.unwrap_or(workspace.root().to_path_buf()).join(typed);
+    // The last component may be a link that a step made, and is meant itself.
+    let resolved = match path.parent().zip(path.file_name()) {
+        Some((folder, name)) => resolve_existing_part(folder).join(name),
+        None => resolve_existing_part(&path),
+    };
+    let shown = glassbox_model::text::from_bytes(typed.as_os_str().as_bytes());
+    workspace.relative(&resolved).ok_or_else(|| {
+        Failure::new(format!("{shown} is outside the workspace {}", workspace.root()))
+    })
+}

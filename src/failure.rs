@@ -1,0 +1,160 @@
+//! Errors as people read them: the cause, the next step, and the exit status.
+
+use std::fmt::Display;
+use std::io;
+use std::process::ExitCode;
+
+use glassbox_history::undo::UndoError;
+use glassbox_ledger::LedgerError;
+use glassbox_model::{DataDirError, FileError, WorkspaceError};
+use glassbox_sandbox::SandboxError;
+use glassbox_session::Error;
+use glassbox_settings::SettingsError;
+
+use crate::ui;
+
+pub const REFUSED: u8 = 1;
+pub const BAD_USAGE: u8 = 2;
+/// For `exec` and `run`, whose other statuses are their child's.
+pub const OUR_FAULT: u8 = 125;
+
+pub type Outcome<T = ExitCode> = Result<T, Failure>;
+
+#[derive(Debug)]
+pub struct Failure {
+    message: String,
+    hint: Option<String>,
+    status: u8,
+}
+
+impl Failure {
+    pub fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), hint: None, status: REFUSED }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn status(self, status: u8) -> Self {
+        Self { status, ..self }
+    }
+
+    /// Keeps a refusal of ours apart from a child's own status 1.
+    pub fn into_our_fault(self) -> Self {
+        if self.status == REFUSED { self.status(OUR_FAULT) } else { self }
+    }
+
+    /// The status that `exec` ends with because of it.
+    pub fn child_status(&self) -> i32 {
+        if self.status == REFUSED { OUR_FAULT } else { self.status }.into()
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub fn report(self) -> ExitCode {
+        ui::complain(&self.message, self.hint.as_deref());
+        self.status.into()
+    }
+}
+
+const CHOOSE_A_PROJECT: &str = "Change into a project's folder, or pass --workspace DIR.";
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let hint: String = match error {
+            Error::Settings(error) => return error.into(),
+            Error::Sandbox(error) => return error.into(),
+            Error::File(error) => return error.into(),
+            Error::NoSuchReceipt(_) | Error::NoSuchSession(_) | Error::NothingToUndo(_) | Error::EmptySelection(_) => {
+                "`glassbox log` lists what has been recorded.".into()
+            }
+            Error::NotPartOf(id, _) => format!("Select it by its id, {}, or with --since.", id.0),
+            Error::NoWorkspace | Error::SeveralWorkspaces => CHOOSE_A_PROJECT.into(),
+            Error::WrongWorkspace { .. } => "Pass that folder as --workspace.".into(),
+            Error::WorkspaceGone(_) => "`glassbox restore ID --to DIR` writes its files into a new folder.".into(),
+            Error::AlreadyUndone { by, .. } => format!("`glassbox undo {}` takes that undo back.", by.0),
+            Error::PathNotChanged(_) => "`glassbox show ID` lists a step's files.".into(),
+            Error::Tampered(_) | Error::Broken(_) => {
+                "`glassbox verify` shows the damage. `glassbox undo ID` still works on intact receipts.".into()
+            }
+            Error::RolledBack { ref cause, .. } if matches!(**cause, Error::Undo(UndoError::Raced(_))) => {
+                "Run it again for a fresh plan.".into()
+            }
+            Error::Occupied(_) => "Name a new folder: a restore never overwrites.".into(),
+            _ => return Self::new(error),
+        };
+        Self::new(error).hint(hint)
+    }
+}
+
+impl From<DataDirError> for Failure {
+    fn from(error: DataDirError) -> Self {
+        let hint = match error {
+            DataDirError::Missing(_) => {
+                "Record a first step with `glassbox exec -- COMMAND`, or check --data-dir."
+            }
+            DataDirError::BadKey { .. } => {
+                "Put the key back from a backup, or move the folder aside to start afresh."
+            }
+            _ => "Choose another folder with --data-dir or $GLASSBOX_DATA_DIR.",
+        };
+        Self::new(error).hint(hint)
+    }
+}
+
+impl From<WorkspaceError> for Failure {
+    fn from(error: WorkspaceError) -> Self {
+        Self::new(error).hint(CHOOSE_A_PROJECT)
+    }
+}
+
+impl From<SandboxError> for Failure {
+    fn from(error: SandboxError) -> Self {
+        match error {
+            SandboxError::Unavailable(_) | SandboxError::Unenforceable(_) => {
+                Self::new(error).hint("`glassbox doctor` says what this machine allows. `exec --no-sandbox` records without confining.")
+            }
+            _ => Self::new(error),
+        }
+    }
+}
+
+impl From<SettingsError> for Failure {
+    fn from(error: SettingsError) -> Self {
+        match error {
+            SettingsError::NoWorkspace => {
+                Self::new(error).hint("Change into a project's folder, or pass --global.")
+            }
+            SettingsError::Unknown { what: "setting", .. } => {
+                Self::new(error).hint("`glassbox config list` shows every setting.")
+            }
+            _ => Self::new(error),
+        }
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Self {
+        match error.cause.kind() {
+            io::ErrorKind::StorageFull => {
+                Self::new(error).hint("Free some space; `glassbox prune` removes saved content.")
+            }
+            _ => Self::new(error),
+        }
+    }
+}
+
+impl From<LedgerError> for Failure {
+    fn from(error: LedgerError) -> Self {
+        Self::new(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::new(error)
+    }
+}
