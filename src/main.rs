@@ -18,13 +18,15 @@ use crate::commands::Cli;
 
 fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    if arguments.get(1).is_some_and(|first| first == "--") {
-        arguments.insert(1, "run".into());
+    if let Some(dashes) = arguments.iter().position(|word| word == "--")
+        && commands::named_in(&arguments[..dashes]).is_none()
+    {
+        arguments.insert(dashes, "run".into());
     }
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         // An agent takes status 2 from a hook to mean that the call is denied.
-        Err(error) if commands::is_hook(&arguments) => {
+        Err(error) if commands::named_in(&arguments) == Some("hook") => {
             let _ = error.print();
             return ExitCode::SUCCESS;
         }

@@ -26,7 +26,10 @@ pub fn run(context: &Context, args: &BlameArgs) -> Outcome {
     let glassbox = context.open()?;
     let workspace = context.settled_here(&glassbox)?.ok_or(Error::NoWorkspace)?;
     let path = context::in_workspace(&workspace, &args.file)?;
-    let lines = glassbox.blame(&workspace, &path)?;
+    let mut lines = glassbox.blame(&workspace, &path)?;
+    lines
+        .iter_mut()
+        .for_each(|line| line.text = redact(&text::from_bytes(&line.text)).into_bytes());
     if args.json {
         ui::json(
             &json!({"path": path.to_string(), "lines": lines.iter().zip(1..).map(to_json).collect::<Vec<_>>()}),
@@ -83,7 +86,7 @@ fn to_json((line, number): (&BlamedLine, u64)) -> Value {
     };
     json!({
         "line": number,
-        "text": redact(&text::from_bytes(line.text.strip_suffix(b"\n").unwrap_or(&line.text))),
+        "text": text::from_bytes(line.text.strip_suffix(b"\n").unwrap_or(&line.text)),
         "origin": origin,
         "id": receipt.map(|receipt| receipt.id),
         "agent": attribution.and(receipt).map(|receipt| &receipt.body.agent),

@@ -55,7 +55,10 @@ pub fn run(context: &Context, args: &ExecArgs) -> Outcome {
     let glassbox = context
         .create()
         .inspect_err(|failure| {
-            ui::warn(&format!("this step is not recorded: {}", failure.message()))
+            ui::warn(&format!(
+                "this step is not recorded, and protected files are not repaired after it: {}",
+                failure.message()
+            ))
         })
         .ok();
     let policy = (!args.no_sandbox)

@@ -123,7 +123,7 @@ fn show(groups: &[Vec<&Entry>]) {
     let action_width = widest(&|entry| entry.receipt.body.action.clone(), WIDEST_NAME);
     let target_width = widest(
         &|entry| {
-            if marks(entry).is_empty() { String::new() } else { entry.receipt.body.target.clone() }
+            if marks(entry).is_empty() { String::new() } else { subject(entry).into() }
         },
         WIDEST_TARGET,
     ) + 2;
@@ -144,7 +144,7 @@ fn show(groups: &[Vec<&Entry>]) {
                 if body.action == action::PROMPT { BOLD } else { anstyle::Style::new() },
             );
             let (target, marks) =
-                (format!("{branch}{}", fit(&safe(&body.target), WIDEST_TARGET)), marks(entry));
+                (format!("{branch}{}", fit(&safe(subject(entry)), WIDEST_TARGET)), marks(entry));
             let tail = if marks.is_empty() {
                 target
             } else {
@@ -161,4 +161,10 @@ fn show(groups: &[Vec<&Entry>]) {
         }
         say!();
     }
+}
+
+/// An undo has the target of what it undid, which in a list would read as that being done again.
+fn subject(entry: &Entry) -> &str {
+    let body = &entry.receipt.body;
+    if body.agent == action::OWN_AGENT { &body.summary } else { &body.target }
 }

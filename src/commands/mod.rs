@@ -121,8 +121,12 @@ impl Cli {
     }
 }
 
-/// Whether a command line that could not be parsed was meant for `hook`.
-pub fn is_hook(arguments: &[OsString]) -> bool {
-    let is_command = |word: &&OsString| word.to_str().is_some_and(Command::has_subcommand);
-    arguments.iter().skip(1).find(is_command).is_some_and(|command| command == "hook")
+/// The subcommand that a command line names, even if the line cannot be parsed.
+pub fn named_in(arguments: &[OsString]) -> Option<&str> {
+    let mut words = arguments.iter().skip(1).map(|word| word.to_str().unwrap_or_default());
+    let mut is_value = false;
+    words.find(|word| {
+        !std::mem::replace(&mut is_value, matches!(*word, "--data-dir" | "--workspace"))
+            && Command::has_subcommand(word)
+    })
 }

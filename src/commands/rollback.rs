@@ -46,7 +46,10 @@ pub fn run(context: &Context, args: &RollbackArgs) -> Outcome {
     } else {
         say!("{GREEN}Rolled back{GREEN:#} {}, as {}.", args.id, undone.receipt.id);
         undone.displaced.iter().for_each(|path| {
-            say!("What it replaced is kept for a day at {}", ui::text::safe(path.display()))
+            say!(
+                "What it replaced is kept, for a day or until a prune, at {}",
+                ui::text::safe(path.display())
+            )
         });
     }
     Ok(ExitCode::SUCCESS)

@@ -77,6 +77,12 @@ fn run(
         elsewhere.iter().for_each(|workspace| say!("In {}", ui::text::safe(workspace.root())));
         plan::show(&undo);
     }
+    for step in glassbox.running_steps(&project.workspace)? {
+        ui::warn(&format!(
+            "`{}` is still running, and what it changes can be undone only once it ends",
+            text::clip(&step.target, 60)
+        ));
+    }
     let agreed = agree(&undo, args);
     if args.json && (args.dry_run || agreed.is_err()) {
         ui::json(&plan::to_json(&undo, if agreed.is_ok() { "planned" } else { "refused" }));

@@ -40,7 +40,7 @@ impl Listener for Console {
                 .for_each(ProgressBar::finish_and_clear);
         }
         let job = current.get_or_insert_with(|| Job {
-            next_showing: Instant::now() + QUIET_AT_FIRST,
+            next_showing: Instant::now() + glassbox_sys::fault::shortened(QUIET_AT_FIRST),
             bar: None,
         });
         if let Some(bar) = &job.bar {

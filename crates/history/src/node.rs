@@ -144,9 +144,15 @@ pub struct Change {
     pub before: Node,
     pub after: Node,
     pub attribution: Attribution,
+    /// Orders the changes of steps that overlap, whose receipts are in order of their ends.
+    pub moment: u64,
 }
 
 impl Change {
+    pub fn new(path: &RelPath, before: Node, after: Node, attribution: Attribution) -> Self {
+        Self { path: path.clone(), before, after, attribution, moment: 0 }
+    }
+
     /// `None` if nothing changed, or if it cannot be known whether anything did.
     pub fn between(path: &RelPath, before: &Node, after: &Node) -> Option<Self> {
         let changed = match (before, after) {
@@ -159,12 +165,7 @@ impl Change {
             }
             _ => before != after,
         };
-        changed.then(|| Self {
-            path: path.clone(),
-            before: before.clone(),
-            after: after.clone(),
-            attribution: Attribution::During,
-        })
+        changed.then(|| Self::new(path, before.clone(), after.clone(), Attribution::During))
     }
 
     pub fn kind(&self) -> ChangeKind {
@@ -180,10 +181,12 @@ impl Change {
     }
 }
 
-/// Groups changes that are in order of time by path. One that starts where the last ended is
+/// Groups changes by path, in order of time. One that starts where the last ended is
 /// joined to it; where someone else came between them, they stay apart.
 pub fn by_path(changes: impl IntoIterator<Item = Change>) -> BTreeMap<RelPath, Vec<Change>> {
     let mut runs: BTreeMap<RelPath, Vec<Change>> = BTreeMap::new();
+    let mut changes: Vec<_> = changes.into_iter().collect();
+    changes.sort_by_key(|change| change.moment);
     for mut change in changes {
         let run = runs.entry(change.path.clone()).or_default();
         if let Some(last) = run.pop_if(|last| last.after == change.before) {

@@ -31,11 +31,13 @@ struct Side {
 }
 
 impl Patch {
-    /// Adds a change. Folders and git's own files have no form in a patch, and are passed over.
-    pub fn add(&mut self, store: &Store, change: &Change, style: &Style) -> Result<(), StoreError> {
-        if git::is_inside(&change.path) || !change.after.is_covered() {
+    /// Adds one path's changes. Folders and git's own files have no form in a patch, and are passed over.
+    pub fn add(&mut self, store: &Store, run: &[Change], style: &Style) -> Result<(), StoreError> {
+        let Some((change, later)) = run.split_first().filter(|(first, _)| {
+            !git::is_inside(&first.path) && run.iter().all(|change| change.after.is_covered())
+        }) else {
             return Ok(());
-        }
+        };
         let side = |node: &Node| -> Result<_, StoreError> {
             let (mode, bytes) = match node {
                 Node::File { content, meta, .. } if meta.mode & 0o100 == 0 => {
@@ -45,12 +47,27 @@ impl Patch {
                 Node::Symlink { target, .. } => ("120000", target.clone()),
                 _ => return Ok(None),
             };
-            Ok(Some(Side {
-                mode,
-                bytes: if lines::is_text(&bytes) { (style.filter)(bytes) } else { bytes },
-            }))
+            Ok(Some(Side { mode, bytes }))
         };
-        let (old, new) = (side(&change.before)?, side(&change.after)?);
+        let mut new = side(&change.after)?;
+        // Someone else came between these changes. Their edits are left out where they can be.
+        for next in later {
+            let (base, mut latest) = (side(&next.before)?, side(&next.after)?);
+            if let (Some(base), Some(ours), Some(theirs)) = (&base, &new, &mut latest)
+                && let Some(merged) = lines::merge(&base.bytes, &ours.bytes, &theirs.bytes)
+            {
+                theirs.bytes = merged;
+            }
+            new = latest;
+        }
+        let filtered = |side: Side| {
+            if lines::is_text(&side.bytes) {
+                Side { bytes: (style.filter)(side.bytes), ..side }
+            } else {
+                side
+            }
+        };
+        let (old, new) = (side(&change.before)?.map(filtered), new.map(filtered));
         let written = match (&old, &new) {
             (None, None) => Ok(()),
             // Git spells a change of type as a deletion and a creation.

@@ -89,6 +89,16 @@ impl Snapshot {
         from.take_while(move |(path, _)| path.starts_with(folder))
     }
 
+    /// The hard links to `paths`.
+    pub fn other_names(&self, paths: &[RelPath]) -> Vec<RelPath> {
+        let groups: Vec<_> = paths.iter().filter_map(|path| self.get(path).link_group()).collect();
+        let linked = self
+            .entries()
+            .take_while(|_| !groups.is_empty())
+            .filter(|(_, node)| node.link_group().is_some_and(|group| groups.contains(&group)));
+        linked.map(|(path, _)| path.clone()).filter(|path| !paths.contains(path)).collect()
+    }
+
     /// In order of path.
     pub fn changes_to(&self, later: &Self) -> Vec<Change> {
         let (mut old, mut new) = (self.0.iter().peekable(), later.0.iter().peekable());

@@ -107,7 +107,8 @@ impl Ledger {
         Ok(walk.finish())
     }
 
-    fn check_line(&self, line: &[u8]) -> Result<Links, Fault> {
+    /// Also tells whether the line is a `ledger.truncated` receipt.
+    fn check_line(&self, line: &[u8]) -> Result<(Links, bool), Fault> {
         let links = self.sealer.check(line)?;
         let records_loss = memchr::memmem::find(line, action::LEDGER_TRUNCATED.as_bytes())
             .is_some()
@@ -115,7 +116,7 @@ impl Ledger {
                 receipt.body.agent == action::OWN_AGENT
                     && receipt.body.action == action::LEDGER_TRUNCATED
             });
-        if records_loss { Err(Fault::RecordedLoss) } else { Ok(links) }
+        Ok((links, records_loss))
     }
 }
 
@@ -131,15 +132,17 @@ fn next_batch(lines: &mut Lines) -> std::io::Result<Vec<RawLine>> {
 }
 
 impl Walk<'_> {
-    fn step(&mut self, line: Vec<u8>, links: Result<Links, Fault>) {
+    fn step(&mut self, line: Vec<u8>, checked: Result<(Links, bool), Fault>) {
         self.result.event_count += 1;
         if self.result.broken.is_some() {
             return;
         }
         let id = ReceiptId(self.last.count + 1);
-        match links {
+        let records_loss = matches!(checked, Ok((_, true)));
+        match checked.map(|(links, _)| links) {
             Err(fault) => self.fail(fault),
             Ok(links) if links.id != id => self.fail(Fault::Displaced { found: links.id }),
+            Ok(_) if records_loss => self.fail(Fault::RecordedLoss),
             Ok(links) if links.previous != self.last.hash => self.fail(Fault::Unlinked),
             Ok(links) if self.head.is_some_and(|h| h.count == id.0 && h.hash != links.hash) => {
                 let is_signed = self.ledger.sealer.is_signed(&line);

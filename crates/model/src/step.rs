@@ -8,6 +8,8 @@ use crate::{AbsPath, Blob, RelPath};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub workspace: AbsPath,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began: Option<jiff::Timestamp>,
     /// The capture of the whole workspace from before the step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<Blob>,
@@ -39,6 +41,7 @@ impl Step {
     pub fn empty(workspace: &AbsPath) -> Self {
         Self {
             workspace: workspace.clone(),
+            began: None,
             start: None,
             changes: None,
             details: None,

@@ -94,6 +94,9 @@ pub fn chosen(policy: &Policy, layout: &Layout, host: &[(OsString, OsString)]) -
     {
         set("CARGO_HOME", cache.into());
     }
+    if policy.network.is_closed() {
+        set("npm_config_audit", "false".into());
+    }
     policy.set_env.iter().for_each(|(name, value)| set(name, value.into()));
     if policy.network == Network::Open {
         let proxies = PROXY_VARIABLES.split_whitespace().chain(["no_proxy", "NO_PROXY"]);

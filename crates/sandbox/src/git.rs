@@ -95,11 +95,30 @@ impl LinkedWorktree {
     }
 }
 
+/// The folder that the repository's own configuration takes its hooks from, as husky sets it up.
+pub fn hooks_path(workspace: &Path) -> Option<PathBuf> {
+    let config = String::from_utf8(read_small(&workspace.join(".git/config"))?).ok()?;
+    let mut settings = config.lines().filter_map(|line| line.split_once('='));
+    let folder = workspace.join(
+        settings
+            .rfind(|(name, _)| name.trim().eq_ignore_ascii_case("hookspath"))?
+            .1
+            .trim()
+            .trim_matches('"'),
+    );
+    // Husky's generated `_` folder only calls the scripts beside it.
+    Some(folder.parent().filter(|_| folder.ends_with("_")).unwrap_or(&folder).to_owned())
+}
+
 fn follow(pointer: &Path, prefix: &[u8]) -> Option<PathBuf> {
-    let (file, _) =
-        Dir::open(pointer.parent()?).ok()?.open_file(pointer.file_name()?.as_bytes()).ok()?;
-    let mut text = Vec::new();
-    file.take(8192).read_to_end(&mut text).ok()?;
+    let text = read_small(pointer)?;
     let target = std::ffi::OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii_end());
     Some(resolve_existing_part(&pointer.parent()?.join(target)))
+}
+
+/// A command may have left a FIFO, or something endless, under that name.
+fn read_small(path: &Path) -> Option<Vec<u8>> {
+    let (file, _) = Dir::open(path.parent()?).ok()?.open_file(path.file_name()?.as_bytes()).ok()?;
+    let mut text = Vec::new();
+    file.take(1 << 20).read_to_end(&mut text).ok().map(|_| text)
 }

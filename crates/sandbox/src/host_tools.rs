@@ -7,6 +7,9 @@ use glassbox_model::resolve_existing_part;
 
 use crate::Policy;
 
+/// Git would wait for ever on a FIFO that a command has left in the repository.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(15);
+
 pub struct HostTools {
     /// `PATH` without the folders that a confined command can write to.
     folders: Vec<PathBuf>,
@@ -36,7 +39,17 @@ impl HostTools {
         for variable in ["PYTHONPATH", "PYTHONSTARTUP", "NODE_OPTIONS", "NODE_PATH"] {
             command.env_remove(variable);
         }
-        let output = command.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok()?;
+        let (output, (sender, answer)) = (child.stdout.take()?, std::sync::mpsc::channel());
+        std::thread::spawn(move || sender.send(std::io::read_to_string(output)));
+        let answer = answer
+            .recv_timeout(glassbox_sys::fault::shortened(PATIENCE))
+            .inspect_err(|_| drop(child.kill()));
+        child.wait().ok().filter(|status| status.success()).and(answer.ok()?.ok())
     }
 }

@@ -5,8 +5,7 @@ use glassbox_model::RelPath;
 /// In any folder of a workspace, since an agent may be started in any.
 pub const AGENT_FILES: &str = ".mcp.json .glassbox.toml .glovebox.yml opencode.json opencode.jsonc \
     .claude/settings.json .claude/settings.local.json .claude/hooks .claude/commands .claude/skills \
-    .claude/agents .codex .gemini .opencode .cursor/mcp.json .cursor/hooks.json .vscode/mcp.json \
-    .vscode/tasks.json";
+    .claude/agents .codex .gemini .opencode .cursor/mcp.json .cursor/hooks.json .vscode/mcp.json";
 
 /// Keys of git's configuration that run no program and name no other configuration. `*` stands for
 /// one part of a key, or for a subsection.
@@ -38,6 +37,21 @@ pub fn holds_agent_files(path: &RelPath) -> bool {
         .split_whitespace()
         .filter_map(|file| file.split_once('/'))
         .any(|(folder, _)| folder.as_bytes() == path.name())
+}
+
+/// Whether `path` may be protected, going by its name alone.
+pub fn looks_protected(path: &RelPath) -> bool {
+    let mut in_git = path
+        .components()
+        .skip_while(|name| *name != b".git")
+        .skip(1)
+        .take_while(|name| !matches!(*name, b"refs" | b"logs" | b"objects"));
+    is_agent_file(path)
+        || holds_agent_files(path)
+        || path.name() == b".git"
+        || in_git.any(|name| {
+            matches!(name, b"hooks" | b"config" | b"config.worktree" | b"commondir" | b"modules")
+        })
 }
 
 /// `key` is spelled as `git config --list` spells it.

@@ -60,6 +60,7 @@ impl Glassbox<'_> {
         })?;
         failed.map_or(Ok(()), Err)?;
 
+        history.sort_by_key(|(_, change)| std::cmp::Reverse(change.moment));
         let text_of = |node: &Node| -> Result<Vec<u8>> {
             let content = node.content().filter(|content| content.size <= LARGEST_TEXT);
             Ok(content.map(|content| store.read(content)).transpose()?.unwrap_or_default())

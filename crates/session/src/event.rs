@@ -195,6 +195,7 @@ impl Recording<'_> {
 
     fn prompt(&self, prompt: &str) -> Result<()> {
         let closed = self.close(|step| step.awaits_agent() && step.subagent.is_none());
+        self.project.iter().for_each(|project| self.glassbox.catch_up(project));
         let mut draft = self.note(
             action::PROMPT,
             "",

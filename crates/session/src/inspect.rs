@@ -56,8 +56,8 @@ impl Glassbox<'_> {
             if diff.redacted { redact(&text::from_bytes(&bytes)).into_bytes() } else { bytes }
         };
         let mut patch = Patch::default();
-        for change in by_path(within(changes, paths)?).values().flatten() {
-            patch.add(&store, change, &Style { for_git: diff.for_git, filter: &filter })?;
+        for run in by_path(within(changes, paths)?).values() {
+            patch.add(&store, run, &Style { for_git: diff.for_git, filter: &filter })?;
         }
         Ok(patch)
     }
@@ -109,10 +109,5 @@ pub fn changes_of(store: &Store, receipt: &Receipt) -> Result<Vec<Change>> {
         })
     };
     let path = RelPath::ROOT.join(receipt.body.target.as_bytes());
-    Ok(vec![Change {
-        path,
-        before: node(texts.before),
-        after: node(texts.after),
-        attribution: Attribution::Exact,
-    }])
+    Ok(vec![Change::new(&path, node(texts.before), node(texts.after), Attribution::Exact)])
 }

@@ -10,8 +10,8 @@ pub struct Observed {
     pub sandbox: Option<Enforcement>,
     /// So much happened that some of it went unreported.
     pub overflowed: bool,
-    /// Protected files that the kernel kept the command from changing.
-    pub(crate) guarded: Vec<AbsPath>,
+    /// Protected files that the sandbox found, such as the target of a hook that is a link.
+    pub(crate) protected: Vec<AbsPath>,
     /// Protected files that the command wrote to. `None` if that could not be seen.
     pub(crate) written: Option<Vec<AbsPath>>,
 }
@@ -29,7 +29,7 @@ impl Observed {
             details,
             sandbox: Some(running.enforcement.clone()),
             overflowed: false,
-            guarded: running.guarded.clone(),
+            protected: running.protected.clone(),
             written: seen.then(Vec::new),
         }
     }

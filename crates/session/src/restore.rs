@@ -8,6 +8,7 @@ use glassbox_model::{IoContext, RelPath};
 use glassbox_sys::dir::Dir;
 
 use crate::inspect::changes_of;
+use crate::select::start_of;
 use crate::{Error, Glassbox, Result, Selected};
 
 impl Glassbox<'_> {
@@ -25,7 +26,7 @@ impl Glassbox<'_> {
         if let Some(pruned) = entries.iter().find(|entry| entry.standing.pruned) {
             return Err(Error::Pruned(pruned.receipt.id));
         }
-        let start = entries.iter().find_map(|entry| entry.receipt.body.step.as_ref()?.start);
+        let start = start_of(&selected.entries);
         let start = start.map(|start| Snapshot::load(&store, start)).transpose();
         let start = start.map_err(|cause| Error::ContentLost { id: first.receipt.id, cause })?;
         if start.is_none() {

@@ -4,7 +4,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use glassbox_ledger::{Entry, Index, Line, Standings};
-use glassbox_model::{AbsPath, Body, Extent, ReceiptId, Reversal, Workspace, action};
+use glassbox_model::{AbsPath, Blob, Body, Extent, ReceiptId, Reversal, Workspace, action};
 
 use crate::sequence::Home;
 use crate::{Error, Glassbox, Result};
@@ -28,6 +28,12 @@ pub struct Selected {
     pub entries: Vec<Entry>,
     /// Where they were captured. A submitted receipt has no such place.
     pub workspace: Option<AbsPath>,
+}
+
+/// The capture from before the first of these steps began.
+pub fn start_of(entries: &[Entry]) -> Option<Blob> {
+    let steps = entries.iter().filter_map(|entry| entry.receipt.body.step.as_ref());
+    steps.filter(|step| step.start.is_some()).min_by_key(|step| step.began)?.start
 }
 
 fn workspace_of(body: &Body) -> Option<&AbsPath> {

@@ -45,13 +45,27 @@ impl Glassbox<'_> {
     }
 
     /// Captures what the step may change. If that fails, the step's receipt will say so.
-    pub fn begin(&self, project: &Project, opening: Opening) {
+    pub fn begin(&self, project: &Project, mut opening: Opening) {
+        let unrepaired =
+            if opening.confined { " and protected files are not repaired after it" } else { "" };
         let begun = self.with_sequence(project, |sequence, deadline| {
             sequence.close_where(project, deadline, |step| {
                 step.is_abandoned() || step.key == opening.key
             })?;
-            let uncovered = match &opening.named {
-                Some(paths) => sequence.look_at(project, paths)?,
+            let uncovered = match &mut opening.named {
+                Some(paths) => {
+                    let uncovered = sequence.look_at(project, paths)?;
+                    // A write in place changes the file under its other names too.
+                    let others = sequence
+                        .snapshot()
+                        .map(|snapshot| snapshot.other_names(paths))
+                        .unwrap_or_default();
+                    if !others.is_empty() {
+                        sequence.look_at(project, &others)?;
+                    }
+                    paths.extend(others);
+                    uncovered
+                }
                 None => sequence.scan(project, deadline).map(|()| Vec::new())?,
             };
             let batch = sequence.store.batch();
@@ -76,8 +90,9 @@ impl Glassbox<'_> {
             sequence.commit()
         });
         if let Err(error) = begun {
-            self.listener
-                .warn(&format!("this step cannot be undone, because its capture failed: {error}"));
+            self.listener.warn(&format!(
+                "this step cannot be undone{unrepaired}, because its capture failed: {error}"
+            ));
         }
         self.keep_to_budget(project);
     }
@@ -129,6 +144,28 @@ impl Glassbox<'_> {
         })
     }
 
+    /// Captures what people have done since the last capture, unless another one is under way.
+    /// A turn that only uses edit tools would otherwise start from a stale snapshot.
+    pub(crate) fn catch_up(&self, project: &Project) {
+        let attempt = || {
+            let Some(known) = Home::of(&self.data, project.workspace.root()).read()?.0.snapshot
+            else {
+                return Ok(());
+            };
+            let store = Store::open(&self.data, Instant::now())?;
+            let mut sequence =
+                Sequence::open(self, &store, project.workspace.root(), Instant::now())?;
+            sequence.scan(project, project.deadline())?;
+            if sequence.state.snapshot == Some(known) {
+                Ok(())
+            } else {
+                sequence.commit().map(drop)
+            }
+        };
+        // The next step's capture finds the same changes.
+        let _: Result<()> = attempt();
+    }
+
     /// Closes steps whose process has died, so that they can be seen.
     pub fn close_abandoned(&self, project: &Project) -> Result<()> {
         self.close_steps(project, |_| false)
@@ -144,6 +181,12 @@ impl Sequence<'_> {
     ) -> Result<Option<Draft>> {
         let Ending { key, mut draft, named, observed } = ending;
         let sandbox = observed.sandbox.clone();
+        let named = self
+            .state
+            .open
+            .iter()
+            .find(|step| step.key == key)
+            .map_or(named, |step| step.named.clone());
         let uncovered = match &named {
             Some(paths) => self.look_at(project, paths)?,
             None => self.scan(project, deadline).map(|()| Vec::new())?,
@@ -197,9 +240,7 @@ impl Sequence<'_> {
 
     /// Fills in what the receipts API says of an edit to one file.
     fn describe_edit(&self, body: &mut Body, paths: &[RelPath], changes: &[Change]) {
-        let Some(change) =
-            changes.iter().find(|change| std::slice::from_ref(&change.path) == paths)
-        else {
+        let Some(change) = changes.iter().find(|change| Some(&change.path) == paths.first()) else {
             return;
         };
         if change.before.is_absent() {
@@ -263,7 +304,7 @@ impl Sequence<'_> {
         self.capture_for(project, deadline, &waiting)?;
         for at in 0..self.state.open.len() {
             let step = self.state.open[at].clone();
-            if step.awaits_agent() && step.changes.is_some() {
+            if step.awaits_agent() && !step.continued && step.changes.is_some() {
                 self.write_unfinished(&step)?;
                 let draft = Draft { record_id: uuid::Uuid::new_v4(), ..step.draft.clone() };
                 self.state.open[at] = OpenStep {
@@ -288,7 +329,11 @@ impl Sequence<'_> {
 
     fn write_unfinished(&mut self, step: &OpenStep) -> Result<()> {
         let mut changes = summary::read_changes(self.store, step.changes).unwrap_or_default();
-        if step.continued && changes.is_empty() {
+        if step.continued {
+            // The call was over by the time of the undo, so these are someone else's.
+            let outside = (!changes.is_empty())
+                .then(|| self.outside_receipt(&changes, Default::default(), step.start));
+            self.state.outbox.extend(outside.transpose()?.flatten());
             return Ok(());
         }
         let mut step = step.clone();

@@ -16,13 +16,17 @@ fn is_ours_to_keep(name: &[u8]) -> bool {
 }
 
 pub fn read(file: impl AsFd) -> io::Result<Attributes> {
-    let names = match sized(|buffer| fs::flistxattr(&file, buffer)) {
+    let names = match sized(|| fs::flistxattr_query(&file), |buffer| fs::flistxattr(&file, buffer))
+    {
         Err(Errno::NOTSUP) => return Ok(Vec::new()),
         names => names?,
     };
     let mut attributes = Vec::new();
     for name in names.split(|&byte| byte == 0).filter(|name| is_ours_to_keep(name)) {
-        match sized(|buffer| fs::fgetxattr(&file, name, buffer)) {
+        match sized(
+            || fs::fgetxattr_query(&file, name),
+            |buffer| fs::fgetxattr(&file, name, buffer),
+        ) {
             Err(Errno::NODATA) => {}
             value => attributes.push((name.to_vec(), value?)),
         }
@@ -47,9 +51,12 @@ pub fn replace(file: impl AsFd, wanted: &Attributes) -> io::Result<()> {
 }
 
 /// Asks for the size, then for the bytes, and again if they grew in between.
-fn sized(call: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
+fn sized(
+    size: impl Fn() -> Result<usize, Errno>,
+    call: impl Fn(&mut [u8]) -> Result<usize, Errno>,
+) -> Result<Vec<u8>, Errno> {
     loop {
-        let mut buffer = vec![0; call(&mut [])?];
+        let mut buffer = vec![0; size()?];
         if buffer.is_empty() {
             return Ok(buffer);
         }

@@ -7,6 +7,7 @@ use glassbox_model::RelPath;
 
 pub(crate) use index::stage_the_same;
 pub use refs::moves;
+pub(crate) use refs::packed_refs;
 
 use crate::{Change, Store};
 
@@ -38,7 +39,11 @@ pub fn locate(path: &RelPath) -> Option<Place> {
     let nested = matches!(names.get(top + 1), Some(&(b"modules" | b"worktrees")));
     let candidates = if nested { top + 3..names.len() } else { top + 1..names.len().min(top + 2) };
     let found = candidates.into_iter().find_map(|at| Some((at, role_of(names[at])?)));
-    let (depth, role) = found.unwrap_or((top + 1, Role::Other));
+    let (depth, mut role) = found.unwrap_or((top + 1, Role::Other));
+    // All stashes but the newest exist only in this log.
+    if let [b"logs", b"refs", b"stash"] = names[depth..] {
+        role = Role::Ref;
+    }
     Some(Place {
         git_dir: names[..depth].iter().fold(RelPath::ROOT, |dir, name| dir.join(name)),
         role,
@@ -49,6 +54,8 @@ fn role_of(name: &[u8]) -> Option<Role> {
     Some(match name {
         b"objects" | b"lfs" => Role::Object,
         b"HEAD" | b"refs" | b"packed-refs" | b"reftable" => Role::Ref,
+        // The index that stays may need it.
+        _ if name.starts_with(b"sharedindex.") => Role::Object,
         b"index" => Role::Index,
         b"logs" | b"ORIG_HEAD" | b"FETCH_HEAD" | b"COMMIT_EDITMSG" | b"AUTO_MERGE" | b"gc.log" => {
             Role::Bookkeeping

@@ -57,11 +57,9 @@ fn values(
         let Some(content) = node.content().filter(|_| is_ref) else { continue };
         let text = String::from_utf8_lossy(&store.read(content)?).into_owned();
         if name == "packed-refs" {
-            let entries = text
-                .lines()
-                .filter(|line| !line.starts_with('#'))
-                .filter_map(|line| line.split_once(' '));
-            packed.extend(entries.map(|(value, name)| (name.to_owned(), value.to_owned())));
+            packed.extend(
+                packed_refs(&text).map(|(name, value)| (name.to_owned(), value.to_owned())),
+            );
         } else {
             let value = text.lines().next().unwrap_or_default().trim_start_matches("ref: ");
             loose.insert(name.into_owned(), value.to_owned());
@@ -69,4 +67,11 @@ fn values(
     }
     packed.append(&mut loose);
     Ok(packed)
+}
+
+/// The names and values in the text of `packed-refs`.
+pub fn packed_refs(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let entries =
+        text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
+    entries.map(|(value, name)| (name, value))
 }

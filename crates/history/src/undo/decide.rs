@@ -116,7 +116,8 @@ impl Planner<'_> {
         };
         let content =
             text.as_ref().map_or(Ok(*theirs), |text| self.store.take(text)).map_err(lost)?;
-        let node = Node::File { content, meta, link_group: None }.defused(&Node::Absent);
+        let node = Node::File { content, meta, link_group: state.node.link_group() }
+            .defused(&Node::Absent);
         Ok(Rewind { node, text, merged: true })
     }
 

@@ -6,6 +6,7 @@ mod folders;
 mod holding;
 mod journal;
 mod plan;
+mod refs;
 mod stage;
 mod swap;
 mod units;

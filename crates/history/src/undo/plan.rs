@@ -8,7 +8,7 @@ use glassbox_sys::dir::{Dir, Inode, Stat};
 use glassbox_sys::writers::Writer;
 use rayon::prelude::*;
 
-use super::{folders, units};
+use super::{folders, refs, units};
 use crate::live::{self, Live};
 use crate::{Change, Node, Omission, Snapshot, Store, StoreError, by_path};
 
@@ -162,6 +162,7 @@ impl Plan {
             .map(|(path, run)| Ok((path.clone(), planner.decide(path, run, &units)?)));
         let mut items: BTreeMap<_, _> =
             decided.collect::<Result<Vec<_>, StoreError>>()?.into_iter().collect();
+        refs::mind(&planner, &mut items, &runs, &|| start.as_ref())?;
         planner.mind_writers(&mut items, &units);
         for (path, item) in &mut items {
             if item.target().is_some_and(|node| !node.is_absent()) && is_guarded(path) {

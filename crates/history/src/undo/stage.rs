@@ -176,12 +176,7 @@ pub fn order(
         if item.now().is_dir() || after.is_dir() {
             folders.insert(path.clone(), (item.now().clone(), after.clone()));
         }
-        changes.push(Change {
-            path: path.clone(),
-            before: item.now().clone(),
-            after,
-            attribution: Attribution::Exact,
-        });
+        changes.push(Change::new(path, item.now().clone(), after, Attribution::Exact));
     }
     for parent in trades.iter().map(|trade| trade.path.parent()).collect::<BTreeSet<_>>() {
         if let (false, Ok(dir)) = (folders.contains_key(&parent), root.descend(parent.as_bytes())) {

@@ -57,12 +57,7 @@ pub fn complete_databases<'s>(
         runs.entry(path).or_insert_with_key(|path| {
             let node = start().map(|start| start.get(path)).filter(|node| node.is_covered());
             let node = node.cloned().unwrap_or(Node::Absent);
-            vec![Change {
-                path: path.clone(),
-                before: node.clone(),
-                after: node,
-                attribution: Attribution::During,
-            }]
+            vec![Change::new(path, node.clone(), node, Attribution::During)]
         });
     }
     databases
@@ -114,17 +109,27 @@ impl Units {
 
     /// Holds back every unit that has a conflict. Returns whether that changed the plan.
     pub fn bind(&self, items: &mut BTreeMap<RelPath, Item>) -> bool {
-        let mut blocked = HashMap::new();
-        for (path, _) in items.iter().filter(|(_, item)| item.conflict().is_some()) {
+        let (mut blocked, mut renamed) = (HashMap::new(), HashMap::new());
+        for (path, item) in items.iter().filter(|(_, item)| item.conflict().is_some()) {
+            renamed.extend(
+                item.original
+                    .content()
+                    .filter(|content| content.size > 0)
+                    .map(|content| (content, path.clone())),
+            );
             if let Some(unit) = self.unit_of(path) {
                 blocked.entry(unit).or_insert(path.clone());
             }
         }
         let mut changed = false;
-        for (path, item) in
-            items.iter_mut().filter(|(_, item)| !blocked.is_empty() && item.target().is_some())
-        {
-            let Some(blocker) = self.unit_of(path).and_then(|unit| blocked.get(&unit)) else {
+        for (path, item) in items.iter_mut().filter(|(_, item)| item.target().is_some()) {
+            // If a renamed file cannot have its old name back, it keeps its new one.
+            let old_name = item
+                .now()
+                .content()
+                .filter(|_| item.outcome().is_absent())
+                .and_then(|content| renamed.get(&content));
+            let Some(blocker) = old_name.or_else(|| blocked.get(&self.unit_of(path)?)) else {
                 continue;
             };
             item.verdict = match git::locate(path).map(|place| place.role) {

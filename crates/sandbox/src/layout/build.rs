@@ -9,7 +9,7 @@ use glassbox_sys::process::{account_home, user_id};
 
 use super::Access::{Hidden, Private, Read, Write};
 use super::{Access, Layout, Reason, Rule, deny, places};
-use crate::git::{LinkedWorktree, UserConfig};
+use crate::git::{self, LinkedWorktree, UserConfig};
 use crate::{Policy, SandboxError, environment, protected, scratch};
 
 struct Builder<'b> {
@@ -17,6 +17,7 @@ struct Builder<'b> {
     home: PathBuf,
     rules: BTreeMap<PathBuf, (Access, Reason)>,
     links: BTreeMap<PathBuf, PathBuf>,
+    keepsakes: Vec<AbsPath>,
 }
 
 impl Layout {
@@ -29,7 +30,13 @@ impl Layout {
         let home = home.ok_or(SandboxError::Unenforceable(
             "there is no telling where the home folder is".into(),
         ))?;
-        let mut builder = Builder { policy, home, rules: BTreeMap::new(), links: BTreeMap::new() };
+        let mut builder = Builder {
+            policy,
+            home,
+            rules: BTreeMap::new(),
+            links: BTreeMap::new(),
+            keepsakes: Vec::new(),
+        };
         builder.hide_what_is_personal();
         builder.open_toolchains(git);
         builder.open_workspace();
@@ -128,6 +135,12 @@ impl Builder<'_> {
         );
         paths.extend(git.files());
         for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()) {
+            // A toolchain's programs load the rest of it from beside their folder.
+            if folder.ends_with("bin") && folder.parent() != Some(&self.home) {
+                paths.extend(
+                    ["lib", "lib64", "libexec", "include"].map(|name| folder.with_file_name(name)),
+                );
+            }
             if folder.starts_with(&self.home) && !self.policy.could_write(&folder) {
                 let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
                 paths.push(folder);
@@ -147,18 +160,29 @@ impl Builder<'_> {
         let access = if self.policy.workspace_writable { Write } else { Read };
         self.set(self.policy.workspace.root(), access, Reason::Workspace);
         let Some(LinkedWorktree { own, common }) = LinkedWorktree::of(self.policy) else { return };
-        // Not the repository's folder itself, which holds its hooks and configuration.
-        self.set(&common, Read, Reason::Repository);
-        for folder in ["objects", "refs", "logs", "reftable", "lfs"]
-            .map(|name| common.join(name))
-            .iter()
-            .chain([&own])
+        // Git makes its lock files at the top, beside the hooks and the configuration.
+        self.set(&common, access, Reason::SharedRepository);
+        for entry in fs::read_dir(&common)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| !entry.path().is_symlink())
         {
-            let _ = self.open(folder, access, Reason::Repository);
+            match entry.file_name().to_str() {
+                Some("objects" | "refs" | "logs" | "reftable" | "lfs") => {
+                    self.set(&entry.path(), access, Reason::Repository)
+                }
+                Some(name) if name.starts_with("packed-refs") || name.ends_with(".lock") => {}
+                _ => self.set(&entry.path(), Read, Reason::Protected),
+            }
         }
-        ["commondir", "gitdir", "config.worktree"]
-            .iter()
-            .for_each(|name| self.protect_path(&own.join(name)));
+        self.set(&own, access, Reason::Repository);
+        for folder in [own, common] {
+            for name in ["commondir", "gitdir", "config", "config.worktree", "hooks", "modules"] {
+                self.protect_path(&folder.join(name));
+                self.keepsakes.push(AbsPath(folder.join(name)));
+            }
+        }
     }
 
     fn open_grants(&mut self) -> Result<(), SandboxError> {
@@ -193,18 +217,33 @@ impl Builder<'_> {
             .split_whitespace()
             .for_each(|name| self.protect_path(&root.join(name)));
         // A guarded folder cannot be removed, so `rm -rf .git` is not hindered for mere samples.
-        let mut hooks = fs::read_dir(root.join(".git/hooks")).into_iter().flatten().flatten();
-        if hooks.any(|hook| hook.path().extension().is_none_or(|ending| ending != "sample")) {
+        let hooks = fs::read_dir(root.join(".git/hooks"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|hook| hook.path());
+        for hook in hooks.filter(|hook| hook.extension().is_none_or(|ending| ending != "sample")) {
             self.protect_path(&root.join(".git/hooks"));
+            self.protect_path(&hook);
+        }
+        git::hooks_path(root).iter().for_each(|folder| self.protect_path(folder));
+        // Nothing repairs a repository in a granted folder, so all of it that can be is guarded.
+        let granted =
+            self.policy.write_paths.iter().flat_map(|path| [path.clone(), path.join(".git")]);
+        for git_dir in granted.filter(|folder| folder.join("HEAD").is_file()) {
+            ["hooks", "config"].iter().for_each(|name| self.protect_path(&git_dir.join(name)));
         }
     }
 
+    /// Through a link, it is the target that holds the code.
     fn protect_path(&mut self, path: &Path) {
-        if path.canonicalize().is_ok_and(|resolved| resolved == path)
-            && self.rule_for(path).0 == Write
+        if let Some(target) = path
+            .canonicalize()
+            .ok()
+            .filter(|target| self.rule_for(target).0 == Write && !self.rules.contains_key(target))
         {
-            self.pin_folders_above(path);
-            self.set(path, Read, Reason::Protected);
+            self.pin_folders_above(&target);
+            self.set(&target, Read, Reason::Protected);
         }
     }
 
@@ -271,6 +310,7 @@ impl Builder<'_> {
         let is_hidden = |link: &Path| self.rule_for(link).0 < Read;
         let links = self.links.iter().filter(|(link, _)| is_hidden(link));
         Layout {
+            keepsakes: self.keepsakes.clone(),
             links: links
                 .map(|(link, target)| (AbsPath(link.clone()), AbsPath(target.clone())))
                 .collect(),

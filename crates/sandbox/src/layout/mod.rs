@@ -32,6 +32,8 @@ pub enum Reason {
     Credentials,
     Workspace,
     Repository,
+    /// The top of a linked worktree's repository, whose entries are guarded one by one.
+    SharedRepository,
     Granted,
     Protected,
     /// Cannot be renamed, so that a rule on something under it keeps applying.
@@ -53,9 +55,26 @@ pub struct Layout {
     pub rules: Vec<Rule>,
     /// Links in hidden folders that lead to something readable, with their targets.
     pub links: Vec<(AbsPath, AbsPath)>,
+    /// Protected files outside the workspace, which are put back if they change.
+    pub keepsakes: Vec<AbsPath>,
 }
 
 impl Layout {
+    /// Landlock cannot guard a part of a writable folder, so that folder is not writable.
+    pub(crate) fn drop_namespaces(&mut self) {
+        let shared = self
+            .rules
+            .iter()
+            .find(|rule| rule.reason == Reason::SharedRepository)
+            .map(|rule| rule.path.clone());
+        for rule in self.rules.iter_mut().filter(|rule| {
+            rule.reason == Reason::SharedRepository
+                || (rule.reason == Reason::Protected && rule.path.parent() == shared.as_deref())
+        }) {
+            (rule.access, rule.reason) = (Access::Read, Reason::Repository);
+        }
+    }
+
     pub fn rule(&self, resolved: &Path) -> &Rule {
         // The first rule is for `/`.
         self.rules.iter().rfind(|rule| resolved.starts_with(&*rule.path)).unwrap_or(&self.rules[0])

@@ -7,7 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 
-use glassbox_model::{AbsPath, Enforcement, Level};
+use glassbox_model::{AbsPath, Enforcement};
 use glassbox_sys::channel::Channel;
 use glassbox_sys::spawn;
 
@@ -33,8 +33,8 @@ pub struct Running {
     pub enforcement: Enforcement,
     /// Whether refusals, programs and connections are being reported.
     pub is_watched: bool,
-    /// Protected files that the kernel keeps the command from changing.
-    pub guarded: Vec<AbsPath>,
+    /// Protected files that exist. With namespaces, the kernel keeps the command from changing them.
+    pub protected: Vec<AbsPath>,
     /// A pidfd, through which the command can be signalled.
     pub process: OwnedFd,
     channel: Channel,
@@ -59,15 +59,13 @@ impl Command<'_> {
         plan::send(&channel, &plan, &self.lease.map(Lease::descriptors).unwrap_or_default())?;
         match plan::receive(&channel)? {
             Some((Message::Started { enforcement, is_watched }, mut descriptors)) => {
-                let is_guard = |rule: &Rule| {
-                    rule.reason == Reason::Protected && enforcement.level == Level::Namespaces
-                };
-                let guarded =
+                let is_guard = |rule: &Rule| rule.reason == Reason::Protected;
+                let protected =
                     plan.layout.rules.into_iter().filter(is_guard).map(|rule| rule.path).collect();
                 Ok(Running {
                     enforcement,
                     is_watched,
-                    guarded,
+                    protected,
                     process: descriptors.pop().ok_or_else(lost)?,
                     channel,
                 })

@@ -45,6 +45,10 @@ pub fn enter(
     // By name, because the folder that this process was in may now be covered.
     std::env::set_current_dir(&*plan.current_dir)?;
     spawn::hide_descriptors()?;
+    if !needs.has_terminal {
+        // Or a signal to the caller's group would arrive twice: directly, and passed on.
+        rustix::process::setpgid(None, None).map_err(io::Error::from)?;
+    }
     thread::set_no_new_privs(true).map_err(io::Error::from)?;
     drop_capabilities(needs.level)?;
     if needs.landlock_abi > 0 {

@@ -4,7 +4,7 @@ use glassbox_model::Level;
 use glassbox_sys::seccomp::Instruction;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, EACCES, ENOSYS, EPERM, c_int, c_long};
 
-use super::supervisor::calls::{self, PATH_CALLS};
+use super::supervisor::calls::{self, PATH_CALLS, WRITING};
 
 #[cfg(target_arch = "x86_64")]
 const NATIVE_ARCHITECTURE: u32 = 0xc000_003e;
@@ -13,7 +13,7 @@ const NATIVE_ARCHITECTURE: u32 = 0xc000_00b7;
 /// Calls of the x32 ABI have this bit set, and would slip past every rule.
 const X32_BIT: u32 = 0x4000_0000;
 const SOCKET_KIND: c_int = 0xf;
-const WRITING: c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+
 const SYS_SETXATTRAT: c_long = 463;
 const SYS_REMOVEXATTRAT: c_long = 466;
 
@@ -22,9 +22,11 @@ pub struct Needs {
     pub level: Level,
     pub landlock_abi: u32,
     pub scopes_signals: bool,
+    /// With a terminal, the command stays in its caller's process group, for job control.
+    pub has_terminal: bool,
     pub network_open: bool,
     pub supervised: bool,
-    pub audit: bool,
+    pub watches_files: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +63,7 @@ pub fn program(needs: Needs) -> Vec<Instruction> {
     if needs.level == Level::Landlock {
         rules.make_up_for_namespaces(needs);
     }
-    if needs.supervised && needs.audit {
+    if needs.supervised && needs.watches_files {
         rules.watch();
     }
     rules.compile()
@@ -93,7 +95,7 @@ impl Rules {
         for typing in [libc::TIOCSTI, libc::TIOCLINUX] {
             self.add(libc::SYS_ioctl, &[is(1, typing as c_int)], Action::Fail(EPERM));
         }
-        if !needs.scopes_signals {
+        if !needs.scopes_signals && needs.has_terminal {
             // The command shares its process group with whoever started it.
             self.add(libc::SYS_kill, &[is(0, 0)], Action::Fail(EPERM));
         }
@@ -164,6 +166,8 @@ impl Rules {
             ],
             Action::Fail(ENOSYS),
         );
+        self.add(libc::SYS_prlimit64, &[is(0, 0)], Action::Allow);
+        self.always(&[libc::SYS_prlimit64], Action::Fail(EPERM));
         // An ACL is a mode by another name. Tools that copy one fall back to `chmod`.
         self.always(
             &[libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, SYS_SETXATTRAT],

@@ -11,6 +11,7 @@
 mod caller;
 mod enter;
 mod filter;
+mod keepsakes;
 mod mounts;
 mod plan;
 mod ruleset;
@@ -37,7 +38,10 @@ fn lacking(level: Level, landlock_abi: u32, is_supervised: bool) -> Vec<String> 
         ),
         (without_namespaces, "protected files are repaired after the command, not refused"),
         (without_namespaces, "the times of files outside the workspace can be changed"),
-        (without_namespaces, "the host's processes and their command lines can be listed"),
+        (
+            without_namespaces,
+            "the host's processes and their command lines can be listed, and their priority lowered",
+        ),
         (
             without_namespaces,
             "/dev/shm and terminal devices are shared with the host, and /tmp is closed: use $TMPDIR",

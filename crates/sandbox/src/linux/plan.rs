@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Layout, Network, Observation, Port};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub argv: Vec<OsString>,
     pub variables: Vec<(OsString, OsString)>,

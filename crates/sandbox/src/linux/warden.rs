@@ -15,13 +15,14 @@ use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags, Signal, WaitOption
 
 use super::enter::{Progress, enter};
 use super::filter::Needs;
+use super::keepsakes::Keepsakes;
 use super::plan::{self, Failure, Message, Plan};
 use super::supervisor::{Reporter, Supervisor};
 use super::{Lease, Space, lacking};
-use crate::Network;
+use crate::{Network, Observation};
 
-/// How often a warden with nothing to wake it looks for processes that have ended.
-const REAPING_INTERVAL: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+/// How often a warden with nothing to wake it looks for processes that have ended or stopped.
+const REAPING_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 
 struct Launched {
     pid: Pid,
@@ -36,17 +37,26 @@ struct Launched {
 /// The warden's whole life. `descriptor` is its channel to the caller.
 pub fn run(descriptor: RawFd) -> io::Result<()> {
     let caller = Channel(spawn::adopt_descriptor(descriptor)?.into());
-    let (plan, descriptors) =
+    let (mut plan, descriptors) =
         plan::receive::<Plan>(&caller)?.ok_or(io::ErrorKind::UnexpectedEof)?;
     let reporter = Arc::new(Reporter::new(Channel(caller.0.try_clone()?), plan.audit));
     process::set_child_subreaper(Some(process::getpid()))?;
 
+    let keepsakes = Keepsakes::save(&plan.layout.keepsakes);
+    let restore = || {
+        keepsakes
+            .restore()
+            .into_iter()
+            .for_each(|denial| reporter.report(Observation::Denied(denial)))
+    };
     let outcome = match plan.shared_scratch.clone() {
         Some(scratch) => {
             let lease = Lease::received(scratch, descriptors)?;
-            let outcome = launch(&plan, &lease)
+            let outcome = launch(&mut plan, &lease)
                 .and_then(|command| attend(plan, &lease, command, &caller, &reporter));
             if outcome.is_ok() {
+                Supervisor::guard_protected_files();
+                restore();
                 reporter.conclude(outcome);
                 linger(&lease);
                 end_descendants();
@@ -57,13 +67,14 @@ pub fn run(descriptor: RawFd) -> io::Result<()> {
         None => alone(plan, &caller, &reporter),
     };
     end_descendants();
+    restore();
     reporter.conclude(outcome);
     Ok(())
 }
 
-fn alone(plan: Plan, caller: &Channel, reporter: &Arc<Reporter>) -> Result<i32, Failure> {
+fn alone(mut plan: Plan, caller: &Channel, reporter: &Arc<Reporter>) -> Result<i32, Failure> {
     let mut space = Space::create(&plan.workspace)?;
-    let command = launch(&plan, space.lease());
+    let command = launch(&mut plan, space.lease());
     let outcome = command.and_then(|command| {
         plan.ports
             .iter()
@@ -78,21 +89,24 @@ fn alone(plan: Plan, caller: &Channel, reporter: &Arc<Reporter>) -> Result<i32, 
 }
 
 /// Starts the command at the highest level that this machine allows.
-fn launch(plan: &Plan, lease: &Lease) -> Result<Launched, Failure> {
+fn launch(plan: &mut Plan, lease: &Lease) -> Result<Launched, Failure> {
     let landlock_abi = confine::landlock_abi();
+    let (is_shared, network_open, audit) =
+        (plan.shared_scratch.is_some(), plan.network == Network::Open, plan.audit);
     let needs = |level| Needs {
         level,
         landlock_abi,
         // Commands of a session must be able to stop each other's servers. Their process
         // namespace keeps them from all others.
-        scopes_signals: landlock_abi >= 6
-            && (level == Level::Landlock || plan.shared_scratch.is_none()),
-        network_open: plan.network == Network::Open,
+        scopes_signals: landlock_abi >= 6 && (level == Level::Landlock || !is_shared),
+        network_open,
         supervised: can_borrow_descriptors(),
-        audit: plan.audit,
+        has_terminal: terminal().is_some(),
+        watches_files: audit || is_shared,
     };
     match lease.namespaces.as_ref().map(|_| launch_at(plan, lease, needs(Level::Namespaces))) {
         None | Some(Err(Failure::Unavailable(_))) if landlock_abi > 0 => {
+            plan.layout.drop_namespaces();
             launch_at(plan, lease, needs(Level::Landlock))
         }
         None => Err(Failure::Unavailable(
@@ -101,6 +115,10 @@ fn launch(plan: &Plan, lease: &Lease) -> Result<Launched, Failure> {
         )),
         Some(launched) => launched,
     }
+}
+
+fn terminal() -> Option<std::fs::File> {
+    std::fs::File::open("/dev/tty").ok()
 }
 
 /// A container's own filter, or Yama, may forbid it.
@@ -183,6 +201,9 @@ fn attend(
     reporter: &Arc<Reporter>,
 ) -> Result<i32, Failure> {
     let Launched { pid, process, needs, proxy, listener, progress } = command;
+    let job = terminal()
+        .and_then(|terminal| rustix::termios::tcgetpgrp(terminal).ok())
+        .filter(|group| *group == process::getpgrp());
     // The terminal's signals are for the command, and its output must end when the command does.
     let _ = process::setsid();
     spawn::release_standard_streams()?;
@@ -194,7 +215,7 @@ fn attend(
     };
     plan::send(
         caller,
-        &Message::Started { enforcement, is_watched: needs.supervised && needs.audit },
+        &Message::Started { enforcement, is_watched: needs.supervised && plan.audit },
         &[process.as_fd()],
     )?;
     Supervisor::start(plan, needs.level, &lease.scratch, listener, proxy, reporter.clone())?;
@@ -209,9 +230,17 @@ fn attend(
         if events[1..].iter().any(|event| !event.revents().is_empty()) {
             let _ = process::pidfd_send_signal(&process, Signal::KILL);
         }
-        while let Ok(Some((ended, status))) = process::wait(WaitOptions::NOHANG) {
-            if ended == pid {
-                return Ok(status.as_raw());
+        while let Ok(Some((ended, status))) =
+            process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED)
+        {
+            match (status.stopping_signal(), job) {
+                _ if ended != pid => {}
+                (None, _) => return Ok(status.as_raw()),
+                // An editor suspends its own group, of which it can reach only the confined part.
+                (Some(libc::SIGTSTP), Some(job)) => {
+                    process::kill_process_group(job, Signal::TSTP).unwrap_or(())
+                }
+                _ => {}
             }
         }
     }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use glassbox_history::store::Sink;
 use glassbox_history::{Batch, Change, Node, Omission, Snapshot, Store, StoreError};
-use glassbox_model::{AbsPath, Blob, RelPath, Workspace, resolve_existing_part};
+use glassbox_model::{AbsPath, Blob, Level, RelPath, Workspace, resolve_existing_part};
 use glassbox_sandbox::protected;
 use serde_json::Value;
 
@@ -118,7 +118,14 @@ impl<'j> Judge<'j> {
                 && change.before.is_absent()
                 && identity(self.now, &change.path, &change.after)
                     .is_some_and(|it| it.0 != Concern::Pointer && moved.contains(&it));
-            let wanted = match concern(self.now, &change.path) {
+            let is_named = self
+                .observed
+                .protected
+                .iter()
+                .any(|path| self.workspace.root().join(&change.path).starts_with(&**path));
+            let its_concern = concern(self.now, &change.path)
+                .or((is_named && !change.is_of_folder()).then_some(Concern::AgentFile));
+            let wanted = match its_concern {
                 // Removing is harmless, except of the settings that keep us switched on.
                 _ if change.after.is_absent() => {
                     (is_at_top && self.held_settings(change)).then(|| change.before.clone())
@@ -126,10 +133,8 @@ impl<'j> Judge<'j> {
                 Some(concern) if !was_only_moved => self.remedy(concern, change)?,
                 _ => None,
             };
-            let is_excused = || {
-                concern(self.now, &change.path) == Some(Concern::AgentFile)
-                    && self.is_someone_elses(change)
-            };
+            let is_excused =
+                || its_concern == Some(Concern::AgentFile) && self.is_someone_elses(change);
             reversals.extend(
                 wanted.filter(|_| !is_excused()).map(|before| Change { before, ..change.clone() }),
             );
@@ -194,6 +199,11 @@ impl<'j> Judge<'j> {
     fn is_someone_elses(&self, change: &Change) -> bool {
         let path = self.workspace.root().join(&change.path);
         let covers = |paths: &[AbsPath]| paths.iter().any(|known| path.starts_with(&**known));
+        let is_guarded = self
+            .observed
+            .sandbox
+            .as_ref()
+            .is_some_and(|sandbox| sandbox.level == Level::Namespaces);
         let without_permissions = |node: &Node| {
             let mut settings = if node.is_absent() {
                 Value::Object(Default::default())
@@ -209,7 +219,7 @@ impl<'j> Judge<'j> {
                     .is_some_and(|after| Some(after) == without_permissions(&change.before))
         };
         self.observed.written.as_deref().is_some_and(|written| !covers(written))
-            && (covers(&self.observed.guarded) || only_permissions())
+            && ((is_guarded && covers(&self.observed.protected)) || only_permissions())
     }
 
     fn text(&self, node: &Node) -> Result<Vec<u8>, StoreError> {
@@ -219,11 +229,25 @@ impl<'j> Judge<'j> {
     /// Protected paths that the command put beyond a capture's reach, by size, mode or marker.
     pub fn hidden_from_capture(&self) -> Vec<RelPath> {
         use Omission::{Rebuildable, Special, TooLarge, Unreadable};
-        let is_hidden = |(path, why): &(&RelPath, Omission)| {
+        let is_new = |(path, why): &(&RelPath, Omission)| {
             matches!(why, Rebuildable | Special | TooLarge { .. } | Unreadable)
                 && self.start.get(path).is_covered()
-                && concern(self.now, path).is_some()
         };
-        self.now.omissions().filter(is_hidden).map(|(path, _)| path.clone()).collect()
+        let mut hidden = Vec::new();
+        for (path, _) in self.now.omissions().filter(is_new) {
+            if concern(self.now, path).is_some() {
+                hidden.push(path.clone());
+                continue;
+            }
+            // Only at its top: installed packages bring such files along, deeper down.
+            let inside = protected::AGENT_FILES
+                .split_whitespace()
+                .chain([".git"])
+                .map(|name| path.join(name.as_bytes()));
+            hidden.extend(
+                inside.filter(|file| self.workspace.root().join(file).symlink_metadata().is_ok()),
+            );
+        }
+        hidden
     }
 }

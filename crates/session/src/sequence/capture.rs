@@ -7,7 +7,7 @@ use std::time::Instant;
 use glassbox_history::capture::{Capture, StatCache};
 use glassbox_history::{Baseline, Batch, Change, Node, Omission, Snapshot, by_path};
 use glassbox_model::{
-    Attribution, Body, Details, Draft, IoContext, RelPath, Risk, Uncovered, action, text,
+    Attribution, Blob, Body, Details, Draft, IoContext, RelPath, Risk, Uncovered, action, text,
 };
 use glassbox_sys::dir::Dir;
 
@@ -89,7 +89,9 @@ impl Sequence<'_> {
     ) -> Result<()> {
         let mut open = self.state.open.clone();
         let mut shares: BTreeMap<Option<usize>, Vec<Change>> = BTreeMap::new();
+        let moment = self.next_moment();
         for mut change in changes {
+            change.moment = moment;
             let namer = open.iter().rposition(|step| step.names(&change.path));
             if namer.is_some() {
                 change.attribution = Attribution::Exact;
@@ -121,17 +123,18 @@ impl Sequence<'_> {
             baseline.snapshot.as_ref().map(|snapshot| snapshot.save(&batch)).transpose()?;
         batch.commit()?;
         let outside = outside
-            .map(|changes| self.outside_receipt(&in_order(changes), uncovered))
+            .map(|changes| self.outside_receipt(&in_order(changes), uncovered, self.state.snapshot))
             .transpose()?;
         self.state.outbox.extend(outside.flatten());
         (self.state.open, self.state.snapshot, self.baseline) = (open, snapshot, Some(baseline));
         Ok(())
     }
 
-    fn outside_receipt(
+    pub fn outside_receipt(
         &self,
         changes: &[Change],
         uncovered: BTreeSet<Uncovered>,
+        start: Option<Blob>,
     ) -> Result<Option<Draft>> {
         let (batch, details) = (
             self.store.batch(),
@@ -143,7 +146,7 @@ impl Sequence<'_> {
             return Ok(None);
         }
         batch.commit()?;
-        step.start = self.state.snapshot;
+        step.start = start;
         let mut body = Body {
             agent: OUTSIDE.into(),
             action: action::WORKSPACE_CHANGE.into(),

@@ -100,6 +100,13 @@ impl<'s> Sequence<'s> {
         self.baseline.as_ref()?.snapshot.as_ref()
     }
 
+    /// Microseconds since the epoch, except that it never goes back.
+    pub fn next_moment(&mut self) -> u64 {
+        self.state.clock =
+            jiff::Timestamp::now().as_microsecond().unsigned_abs().max(self.state.clock + 1);
+        self.state.clock
+    }
+
     fn take_baseline(&mut self) -> Result<Baseline> {
         if let Some(baseline) = self.baseline.take() {
             return Ok(baseline);
@@ -146,7 +153,7 @@ impl<'s> Sequence<'s> {
             &Details { uncovered, ..observed },
         )?;
         batch.commit()?;
-        described.start = step.start;
+        (described.start, described.began) = (step.start, Some(step.began));
         draft.body.step = Some(described);
         Ok(draft)
     }

@@ -26,6 +26,8 @@ const COMPACT_AT: u64 = 64 << 10;
 pub struct State {
     pub workspace: Option<AbsPath>,
     pub snapshot: Option<Blob>,
+    /// The latest moment that was handed out.
+    pub clock: u64,
     pub watched: Vec<(RelPath, Node)>,
     /// Oldest first.
     pub open: Vec<OpenStep>,

@@ -25,7 +25,7 @@ pub fn listed(changes: &[Change]) -> Vec<&Change> {
 
 pub fn file_change(change: &Change) -> FileChange {
     FileChange {
-        path: change.path.to_string(),
+        path: redact(&change.path.to_string()),
         change: change.kind(),
         attribution: change.attribution,
     }

@@ -107,15 +107,16 @@ impl Sequence<'_> {
         keep_displaced: bool,
         describe: impl FnOnce(Step, &[Change], &Journal) -> Draft,
     ) -> Result<(Receipt, Vec<Change>)> {
-        let Glassbox { data, ledger, listener } = self.glassbox;
+        let (Glassbox { data, ledger, listener }, moment) = (self.glassbox, self.next_moment());
         let root = Dir::open_resolved(&self.workspace)
             .map_err(|_| Error::WorkspaceGone(self.workspace.clone()))?;
         let mut journal = Journal::new(data, self.store, &self.home.name, &self.workspace);
         let attempt = || {
             let operation = Uuid::new_v4().simple().to_string();
-            let changes = journal.stage(plan, &root, &operation, &|done, total| {
+            let mut changes = journal.stage(plan, &root, &operation, &|done, total| {
                 listener.progress("Restoring", done, total)
             })?;
+            changes.iter_mut().for_each(|change| change.moment = moment);
             let batch = self.store.batch();
             let step = summary::describe(
                 self.store,

@@ -14,6 +14,7 @@ use glassbox_sys::dir::Dir;
 
 pub use apply::Undone;
 
+use crate::select::start_of;
 use crate::sequence::{Home, OpenStep, summary};
 use crate::{Error, Glassbox, Project, Result, Selected};
 
@@ -170,7 +171,7 @@ fn plan(
         strict: request.strict,
         largest_file: project.rules.largest_file,
     };
-    let start = entries.iter().find_map(|entry| entry.receipt.body.step.as_ref()?.start);
+    let start = start_of(&entries);
     let plan = Plan::build(store, root, changes, start, &|path| repaired.contains(path), options)?;
     Ok(Undo {
         entries,

@@ -54,12 +54,7 @@ pub fn change(store: &Store, root: &Dir, receipt: &Receipt) -> Result<Change> {
             link_group: None,
         })
     };
-    Ok(Change {
-        path,
-        before: node(texts.before),
-        after: node(texts.after),
-        attribution: Attribution::Exact,
-    })
+    Ok(Change::new(&path, node(texts.before), node(texts.after), Attribution::Exact))
 }
 
 fn recreated_mode(metadata: &Metadata) -> u32 {

@@ -36,7 +36,8 @@ pub(super) fn hits(text: &str, lowercase: &str) -> Vec<Hit> {
 /// The secret that is given to the name at `span`, if it is a secret's name and has one.
 fn assigned(text: &str, span: Range<usize>) -> Option<Hit> {
     let name = &text[span.clone()];
-    let (separator, after) = separator(&text[span.end..], name.starts_with('-'))?;
+    let (separator, after) =
+        separator(&text[span.end..], name.starts_with('-') || follows_set(&text[..span.start]))?;
     if !is_secret_name(name) {
         return None;
     }
@@ -48,7 +49,10 @@ fn assigned(text: &str, span: Range<usize>) -> Option<Hit> {
             .then(|| Hit::secret(start + quoted.start..start + quoted.end, "password"));
     }
     let is_whole_argument = separator == "\0";
-    let value = if is_whole_argument { after.split('\0').next()? } else { bare_value(after) };
+    // To a shell, a comma in `NAME=a,b` is part of the value.
+    let is_variable = separator == "=" && !name.contains(|c: char| c.is_ascii_lowercase());
+    let value =
+        if is_whole_argument { after.split('\0').next()? } else { bare_value(after, is_variable) };
     let is_flag = name.starts_with('-') && !separator.contains('=') && value.starts_with('-');
     if value.is_empty() || is_flag || is_placeholder(value) {
         return None;
@@ -63,6 +67,15 @@ fn assigned(text: &str, span: Range<usize>) -> Option<Hit> {
         (hit.span.start, hit.replacement) = (span.end, Some("=[REDACTED]"));
     }
     Some(hit)
+}
+
+/// Whether a name that comes next is being set as in `npm config set NAME VALUE`.
+fn follows_set(before: &str) -> bool {
+    let recent = &before[before.ceil_char_boundary(before.len().saturating_sub(200))..];
+    matches!(
+        recent.rsplit([' ', '\0']).skip(1).take(2).collect::<Vec<_>>()[..],
+        ["set", "config" | "configure"]
+    )
 }
 
 /// Splits off what stands between a name and its value.
@@ -95,9 +108,10 @@ fn quoted_value(text: &str) -> Option<Range<usize>> {
     Some(quote.len()..text.ceil_char_boundary(end))
 }
 
-fn bare_value(text: &str) -> &str {
+fn bare_value(text: &str, spans_commas: bool) -> &str {
     let ends = |&(at, c): &(usize, char)| match c {
-        ',' | ';' | '\0' => true,
+        ';' | '\0' => true,
+        ',' => !spans_commas || !text[at + 1..].starts_with(is_word),
         // A quote closes the string around the assignment, and `&` starts the next parameter,
         // unless they stand in the middle of the secret.
         '"' | '\'' | '`' => !text[at + 1..].starts_with(char::is_alphanumeric),
@@ -122,7 +136,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
         || value.starts_with(MARKER)
         || value.starts_with("{{")
         || (value.starts_with('<') && value.ends_with('>'))
-        || value.chars().all(|c| c == '*')
+        || value.chars().all(|c| "*|>-".contains(c))
 }
 
 /// Whether an unquoted value is an expression or a type rather than the secret itself.
@@ -161,6 +175,7 @@ fn is_secret_name(name: &str) -> bool {
         [.., last] if among(last, ABOUT_A_SECRET) => false,
         [.., last] if SECRET_WORDS.split_whitespace().any(|word| last.ends_with(word)) => true,
         [.., kind, "key"] => among(kind, KINDS_OF_KEY) || (is_shouted && !among(kind, PLAIN_KEYS)),
+        [.., "db" | "user" | "admin" | "root" | "smtp" | "mysql", "pass" | "pwd"] => true,
         [.., _, "pass" | "pwd" | "pat" | "auth"] if is_shouted => true,
         ["pwd"] => !is_shouted,
         ["pass"] => name.starts_with("--"),

@@ -107,6 +107,8 @@ fn as_arguments(items: &[Value]) -> Option<Vec<String>> {
 
 /// In order of position. Of two that start together, the more specific rule comes first.
 fn hits(text: &str) -> Vec<Hit> {
+    // A continued shell line is one line. Blanks of the same length keep every position.
+    let text = &text.replace("\\\n", "  ");
     let lowercase = text.to_ascii_lowercase();
     let mut hits = rules::hits(text, &lowercase);
     hits.extend(assignment::hits(text, &lowercase));

@@ -57,7 +57,7 @@ impl Rule {
 }
 
 #[rustfmt::skip]
-pub(super) static RULES: [Rule; 20] = [
+pub(super) static RULES: [Rule; 23] = [
     rule("private_key", Critical, &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[^\x00]*?(?:-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|\z)", Mask::Whole),
     rule("api_key", Critical, &["sk-"], r"(?:\A|[^A-Za-z0-9]|\\[nt])(sk-[\w-]{12,})", Mask::FirstFour),
@@ -85,6 +85,13 @@ pub(super) static RULES: [Rule; 20] = [
     rule("password", High, &["mysql", "mariadb", "sshpass", "login", "redis-cli"],
         r#"(?:\b(?:mysql|mariadb)\w*[^\n|;&]*?[ \x00]-p|\b(?:sshpass|(?:docker|podman|az|registry)[ \x00]login[^\n|;&]*?)[ \x00]-p[ \x00]?|\bredis-cli[^\n|;&]*?[ \x00]-a[ \x00])(?:"([^"]+)"|'([^']+)'|([^\s\x00]+))"#, Mask::Whole)
         .only_if(is_literal),
+    rule("url_token", Critical, &["://"],
+        r"://(\w{24,})@|://[^\s\x00]*?[?&](?i:key|sig|signature|x-amz-signature)=([\w%+/=-]{16,})", Mask::Whole),
+    rule("password", High, &["-stdin", "--with-token", "--body", "pass:"],
+        r#"\b(?:echo|printf)(?: +-n| +'?%s'?)? +["']?([^\s"'|]+)["']? *\|[^\n|;]*--(?:password-stdin|with-token)|\bsecret set [^\n|;]*?--body[ =]+["']?([^\s"']+)|-pass\w*[ \x00]+pass:([^\s\x00]+)"#, Mask::Whole)
+        .only_if(is_literal),
+    rule("password", High, &["password '", "identified by", ": |", ": >"],
+        r"(?i)\b(?:(?:with|encrypted|login) +password|identified +by) +'([^']+)'|(?:password|secret|token|_key): *[|>][+-]? *\r?\n +(\S[^\n]*(?:\n +[^\s:]+)*)(?:\n|\z)", Mask::Whole),
     rule("cookie", High, &["cookie:"], r#"(?i)\bcookie: *([\w.-]+=[^\n\x00"']+)"#, Mask::Whole),
     rule("credit_card", High, &[], r"(?:\A|[^\w.-])([3-6]\d{3}(?:[ -]?\d){11,12})(?:\z|[^\w-])", Mask::LastFour)
         .after_digits(15).only_if(passes_luhn),

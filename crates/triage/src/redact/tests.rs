@@ -31,6 +31,12 @@ fn every_rule_has_a_hit_and_a_miss() {
         ("postgres://app:hunter2@db/app".into(), "http://localhost:8080/@scope/name"),
         ("curl -s -u me:hunter2 host".into(), "curl -u me:$PASSWORD host"),
         ("mysql -u root -phunter2".into(), "mysql -u root -p shop"),
+        (token("https://", 40) + "@host/repo", "https://host/?key=name"),
+        (
+            "echo hunter2 | docker login --password-stdin".into(),
+            "echo $PW | docker login --password-stdin",
+        ),
+        ("CREATE USER a WITH PASSWORD 'hunter2'".into(), "the password 'field' is: |"),
         ("Cookie: session=abc".into(), "cookie: chocolate"),
         ("4111 1111 1111 1111".into(), "4111 1111 1111 1112"),
         ("078-05-1120".into(), "2026-01-01 123456"),
@@ -64,6 +70,15 @@ fn named_secrets_go_and_their_surroundings_stay() {
         ("https://me:p@ss@host/x", "https://me:[REDACTED]@host/x"),
         ("redis://:a/b@host", "redis://:[REDACTED]@host"),
         ("env['API_TOKEN'] = 'pässwörd'", "env['API_TOKEN'] = '[REDACTED]'"),
+        ("DB_PASSWORD=ab,cd db_pass=ef", "DB_PASSWORD=[REDACTED] db_pass=[REDACTED]"),
+        ("tool --password \\\n  abc", "tool --password \\\n  [REDACTED]"),
+        ("curl h \\\n -u me:abc", "curl h \\\n -u me:[REDACTED]"),
+        (
+            "aws configure set aws_secret_access_key abc",
+            "aws configure set aws_secret_access_key [REDACTED]",
+        ),
+        ("npm config set //host/:_authToken abc", "npm config set //host/:_authToken [REDACTED]"),
+        ("password: |\n  abc\nnext: 1", "password: |\n  [REDACTED]\nnext: 1"),
         ("PASSWORD=a&b'c", "PASSWORD=[REDACTED]"),
     ] {
         assert_eq!(redact(text), expected);

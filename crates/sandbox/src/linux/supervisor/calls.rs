@@ -2,6 +2,9 @@
 
 use libc::c_long;
 
+use super::tracee::Tracee;
+
+pub const WRITING: libc::c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 const SYS_FCHMODAT2: c_long = 452;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +21,20 @@ pub enum Use {
     Alter,
     /// The arguments are in the array that this argument points to.
     Execute(usize),
+    Enter,
     Mount,
+}
+
+impl Use {
+    pub fn open_flags(self, tracee: &Tracee) -> Option<i32> {
+        match self {
+            Self::Open(flags) => Some(tracee.number(flags)),
+            Self::OpenHow(how) => {
+                tracee.word(tracee.call.arguments[how]).ok().map(|flags| flags as i32)
+            }
+            _ => None,
+        }
+    }
 }
 
 /// A path argument: the place of its folder's descriptor, if it has one, and of its text.
@@ -56,6 +72,7 @@ pub const PATH_CALLS: &[PathCall] = path_calls! {
     libc::SYS_truncate => [(None, 0, Use::Alter)];
     libc::SYS_fchmodat => [(Some(0), 1, Use::Alter)];
     SYS_FCHMODAT2 => [(Some(0), 1, Use::Alter)];
+    libc::SYS_chdir => [(None, 0, Use::Enter)];
     libc::SYS_mount => [(None, 1, Use::Mount)];
     #[cfg(target_arch = "x86_64")] libc::SYS_open => [(None, 0, Use::Open(1))];
     #[cfg(target_arch = "x86_64")] libc::SYS_creat => [(None, 0, Use::Replace)];

@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use glassbox_model::{
-    AbsPath, Denial, Level, Operation, Process, RelPath, resolve_existing_part, text,
+    AbsPath, Denial, Level, Operation, Process, RelPath, Workspace, resolve_existing_part, text,
 };
 use rustix::fs::OFlags;
 
-use super::calls::{PATH_CALLS, Use};
+use super::calls::{PATH_CALLS, Use, WRITING};
 use super::tracee::Tracee;
 use super::{Supervisor, routine};
 use crate::{Access, Observation, Reason, protected};
@@ -26,37 +26,64 @@ impl Supervisor {
                 continue;
             };
             match usage {
-                Use::Open(flags) => self.watch_open(tracee, &path, tracee.number(flags)),
-                Use::OpenHow(how) => self.watch_open(
-                    tracee,
-                    &path,
-                    tracee.word(tracee.call.arguments[how]).unwrap_or(0) as i32,
-                ),
+                Use::Open(_) | Use::OpenHow(_) | Use::Enter => {
+                    self.watch_open(tracee, &path, usage.open_flags(tracee).unwrap_or(0))
+                }
                 Use::Execute(argv) => self.watch_execution(tracee, &path, &tracee.argv(argv)),
                 Use::Alter if path.exists() => {
                     self.judge(tracee, &resolve_existing_part(&path), Operation::Write)
                 }
-                Use::Create if path.symlink_metadata().is_err() => {
+                Use::Create if tracee.pin(&path, OFlags::NOFOLLOW).is_err() => {
                     self.judge(tracee, &entry(&path), Operation::Write)
                 }
                 Use::Replace => self.judge(tracee, &entry(&path), Operation::Write),
                 Use::Remove if path.symlink_metadata().is_ok() => {
                     self.watch_removal(tracee, &entry(&path))
                 }
-                Use::Mount => {
-                    let hint = "sandboxes do not nest: switch the inner one off, or use `glassbox exec --no-sandbox`".into();
-                    self.reporter.report(Observation::Denied(Denial {
-                        operation: Operation::Exec,
-                        target: "mount".into(),
-                        hint,
-                    }));
-                }
+                Use::Mount => self.explain_nesting(),
                 _ => {}
             }
         }
     }
 
+    pub(super) fn writes_protected_file(&self, tracee: &Tracee) -> bool {
+        let mut operands = PATH_CALLS
+            .iter()
+            .filter(|call| call.number == tracee.call.number)
+            .flat_map(|call| call.operands);
+        operands.any(|&(folder, text, usage)| {
+            let only_reads = matches!(usage, Use::Execute(_) | Use::Enter)
+                || usage.open_flags(tracee).is_some_and(|flags| flags & WRITING == 0);
+            let is_protected = |path: PathBuf| {
+                self.in_workspace(&path).is_some_and(|inside| protected::looks_protected(&inside))
+                    || self.plan.layout.rule(&path).reason == Reason::Protected
+            };
+            !only_reads
+                && tracee.path(folder, text).is_ok_and(|path| {
+                    is_protected(entry(&path)) || is_protected(resolve_existing_part(&path))
+                })
+        })
+    }
+
+    fn in_workspace(&self, path: &Path) -> Option<RelPath> {
+        Workspace::recorded(&self.plan.workspace).relative(path)
+    }
+
+    fn explain_nesting(&self) {
+        let hint =
+            "sandboxes do not nest: switch the inner one off, or use `glassbox exec --no-sandbox`"
+                .into();
+        self.reporter.report(Observation::Denied(Denial {
+            operation: Operation::Exec,
+            target: "another sandbox".into(),
+            hint,
+        }));
+    }
+
     fn watch_open(&self, tracee: &Tracee, path: &Path, flags: i32) {
+        if path.starts_with("/proc") && path.ends_with("uid_map") && flags & WRITING != 0 {
+            self.explain_nesting();
+        }
         if path.starts_with("/proc") || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
         {
             return;
@@ -65,6 +92,17 @@ impl Supervisor {
         if writes && (flags & libc::O_CREAT != 0 || path.exists()) {
             self.judge(tracee, &resolve_existing_part(path), Operation::Write);
         } else if !writes && let Ok(resolved) = path.canonicalize() {
+            // A grant of the path as it was written also brings back the hidden links on its way.
+            let is_direct = resolved == path
+                || path.iter().any(|name| name == "..")
+                || self.in_workspace(path).is_some();
+            if !is_direct
+                && !routine::is_probe(path)
+                && self.plan.layout.rule(path).reason == Reason::Home
+                && self.is_hidden(tracee, &resolved)
+            {
+                return self.deny(Operation::Read, &resolved, self.hint(path, Operation::Read));
+            }
             self.judge(tracee, &resolved, Operation::Read);
         }
     }
@@ -73,6 +111,17 @@ impl Supervisor {
         // Removing is a write to the folder, which differs from the entry at the top of a grant.
         match path.parent().filter(|folder| self.is_writable(path) && !self.is_writable(folder)) {
             Some(folder) => self.deny(Operation::Write, path, self.hint(folder, Operation::Write)),
+            None if self.level == Level::Namespaces
+                && *self.plan.layout.rule(path).path == *path
+                && self.is_writable(path) =>
+            {
+                self.deny(
+                    Operation::Write,
+                    path,
+                    "it holds something that is protected or denied, so it stays where it is"
+                        .into(),
+                );
+            }
             None => self.judge(tracee, path, Operation::Write),
         }
     }
@@ -107,9 +156,14 @@ impl Supervisor {
                     .canonicalize()
                     .ok()
             });
-            named
-                .filter(|path| self.is_hidden(tracee, path))
-                .for_each(|path| self.deny(operation, &path, self.hint(&path, operation)));
+            named.filter(|path| self.is_hidden(tracee, path)).for_each(|path| {
+                let place = if name == "rm" || name == "mv" {
+                    path.parent().unwrap_or(&path)
+                } else {
+                    &path
+                };
+                self.deny(operation, &path, self.hint(place, operation));
+            });
         }
         let agent = std::env::var_os("SSH_AUTH_SOCK")
             .and_then(|socket| Path::new(&socket).canonicalize().ok());
@@ -135,13 +189,7 @@ impl Supervisor {
 
     fn judge(&self, tracee: &Tracee, path: &Path, operation: Operation) {
         if operation == Operation::Write && self.is_writable(path) {
-            let inside = path
-                .strip_prefix(&*self.plan.workspace)
-                .ok()
-                .and_then(|inside| RelPath::new(inside.as_os_str().as_bytes()));
-            if inside.is_some_and(|inside| {
-                protected::is_agent_file(&inside) || protected::holds_agent_files(&inside)
-            }) {
+            if self.in_workspace(path).is_some_and(|inside| protected::looks_protected(&inside)) {
                 self.reporter.report(Observation::WroteProtected(AbsPath(path.into())));
             }
             return;
@@ -178,21 +226,20 @@ impl Supervisor {
     pub(super) fn hint(&self, path: &Path, operation: Operation) -> String {
         let existing = path.ancestors().find(|above| above.exists()).unwrap_or(path);
         let word = |path: &Path| text::shell_word(&AbsPath(path.into()).to_string());
+        // Whatever cannot be a workspace is not to be made writable whole either.
+        let is_too_wide = |folder: &Path| folder.is_dir() && Workspace::at(folder).is_err();
         match (self.plan.layout.rule(path).reason, operation) {
             (Reason::Ours, _) => "Glassbox's own data and settings are never opened".into(),
             (Reason::Protected, _) => {
                 "it is protected, because it makes code run outside the sandbox".into()
             }
             (Reason::Denied, _) => "it is closed by sandbox.deny_paths".into(),
+            (Reason::Repository, _) => "the rest of a linked worktree's repository is read-only; run this outside the sandbox".into(),
+            (Reason::Credentials, Operation::Read) => format!("it holds credentials. If the command may have them: glassbox config add sandbox.read_paths {}", word(path)),
             (Reason::Workspace, _) => "glassbox config set sandbox.workspace_writable true".into(),
-            (_, Operation::Write)
-                if glassbox_model::home_dir().is_some_and(|home| home.starts_with(existing)) =>
-            {
-                format!("create it, then: glassbox config add sandbox.write_paths {}", word(path))
-            }
-            (_, Operation::Write) => {
-                format!("glassbox config add sandbox.write_paths {}", word(existing))
-            }
+            (_, Operation::Write) if is_too_wide(path) => "that folder is too much to open; run this outside the sandbox".into(),
+            (_, Operation::Write) if is_too_wide(existing) => format!("create it, then: glassbox config add sandbox.write_paths {}", word(path)),
+            (_, Operation::Write) => format!("glassbox config add sandbox.write_paths {}", word(existing)),
             _ => format!("glassbox config add sandbox.read_paths {}", word(path)),
         }
     }

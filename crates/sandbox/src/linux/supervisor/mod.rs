@@ -34,6 +34,8 @@ use crate::scratch;
 /// A warden has one supervisor.
 static HAS_PROCESSES: AtomicBool = AtomicBool::new(false);
 
+static STEP_IS_OVER: AtomicBool = AtomicBool::new(false);
+
 pub struct Supervisor {
     plan: Plan,
     level: Level,
@@ -76,6 +78,12 @@ impl Supervisor {
         Ok(())
     }
 
+    /// Nothing repairs what a session's servers write once their step has ended, so from then on
+    /// a write that names a protected file is refused. A second thread could race this check.
+    pub fn guard_protected_files() {
+        STEP_IS_OVER.store(true, Ordering::SeqCst);
+    }
+
     /// Whether any process is still under the filter, and would break without an answer.
     pub fn is_needed() -> bool {
         HAS_PROCESSES.load(Ordering::SeqCst)
@@ -114,6 +122,9 @@ impl Supervisor {
             libc::SYS_bind => self.bind(&tracee),
             number if self.level == Level::Landlock && calls::MODE_CALLS.contains(&number) => {
                 Answer::Return(self.change_mode(&tracee))
+            }
+            _ if STEP_IS_OVER.load(Ordering::SeqCst) && self.writes_protected_file(&tracee) => {
+                Answer::Return(Err(io::Error::from_raw_os_error(libc::EACCES)))
             }
             _ => {
                 self.watch(&tracee);

@@ -151,8 +151,15 @@ impl Supervisor {
                 }
                 Level::Landlock => self.are_own(&on_host()),
             };
+            // A server that asked for every address was given the IPv4 loopback alone.
+            let twin = SocketAddr::new(Ipv4Addr::LOCALHOST.to_ipv6_mapped().into(), to.port());
             if is_own {
                 return noted(connect(socket, raw));
+            } else if plain.is_ipv6()
+                && self.level == Level::Landlock
+                && self.are_own(&listeners::on_loopback(Path::new(HOST_NETWORK), twin))
+            {
+                return noted(net::connect(socket, &twin).map_err(Into::into));
             } else if !on_host().is_empty() {
                 self.reporter.report(Observation::Denied(network::denial(plain.to_string())));
             }
