@@ -1,0 +1,15 @@
+//! The real binary, in a sealed world. One test program, because each costs a link.
+
+#![allow(clippy::unwrap_used, clippy::panic, clippy::print_stderr, reason = "these are tests")]
+
+mod demo;
+mod exec;
+mod hook;
+mod ledger;
+mod output;
+mod prune;
+mod sandbox;
+mod settings;
+mod tree;
+mod undo;
+mod world;

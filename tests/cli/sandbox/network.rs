@@ -1,0 +1,240 @@
+use super::servers::Server;
+use super::{Level, everywhere, python};
+use crate::world::{column, needs_programs};
+
+fn fetch(url: &str) -> String {
+    python(&format!(
+        r#"import urllib.request as u; print(u.urlopen("{url}").read().decode(), end="")"#
+    ))
+}
+
+/// Node, in the versions that take no notice of proxy variables, is pointed at the proxy by hand.
+fn through_proxy(url: &str) -> [String; 4] {
+    let node = format!(
+        r#"const p = new URL(process.env.http_proxy); require("http").get({{host: p.hostname, port: p.port, path: "{url}"}}, r => {{ r.pipe(process.stdout); process.exitCode = +(r.statusCode != 200) }})"#
+    );
+    let no_exceptions = "unset no_proxy NO_PROXY;";
+    [
+        format!("{no_exceptions} curl -fsS {url}"),
+        format!("{no_exceptions} curl -fsSp {url}"),
+        format!("{no_exceptions} {}", fetch(url)),
+        format!("node -e '{node}'"),
+    ]
+}
+
+#[test]
+fn the_hosts_loopback_is_closed_and_a_commands_own_server_works() {
+    if !needs_programs(&["python3"]) {
+        return;
+    }
+    everywhere(|world, _| {
+        let server = Server::start();
+        world.exec(&[], &fetch(&format!("http://{}/", server.address))).fails();
+        assert_eq!(
+            (world.refusals(), server.requests().len()),
+            (vec![format!("network {}", server.address)], 0)
+        );
+        world.sh(&fetch(&format!("http://{}/", server.address)));
+        world.follow_hint();
+        assert_eq!(world.allows(&[], &fetch(&format!("http://{}/", server.address))), "hello\n");
+
+        for host in ["127.0.0.1", "0.0.0.0"] {
+            world.allows(&[], &python(&format!(r#"import socket as s; l = s.create_server(("{host}", 0)); s.create_connection(("localhost", l.getsockname()[1])); l.accept()"#)));
+            assert_eq!(column(&world.newest()["connections"], "address").len(), 1);
+        }
+    });
+}
+
+#[test]
+fn no_datagram_reaches_the_host() {
+    if !needs_programs(&["python3"]) {
+        return;
+    }
+    everywhere(|world, level| {
+        let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let send = |text| {
+            python(&format!(
+                r#"import socket as s; s.socket(type=2).sendto(b"{text}", ("127.0.0.1", {}))"#,
+                socket.local_addr().unwrap().port()
+            ))
+        };
+        assert_eq!(world.exec(&[], &send("confined")).status.success(), level == Level::Namespaces);
+        world.sh(&send("control"));
+        let mut first = [0; 7];
+        socket.recv(&mut first).unwrap();
+        assert_eq!(&first, b"control");
+    });
+}
+
+#[test]
+fn curl_python_and_git_reach_an_allowed_server_through_the_proxy_and_no_other() {
+    if !needs_programs(&["curl", "python3", "git"]) {
+        return;
+    }
+    everywhere(|world, _| {
+        let repository = |line: &str| {
+            if line.contains("info/refs") {
+                format!("{}\trefs/heads/main\n", "1".repeat(40))
+            } else if line.contains("HEAD") {
+                "ref: refs/heads/main\n".into()
+            } else {
+                "hello\n".into()
+            }
+        };
+        let (allowed, other) = (Server::serving(repository), Server::start());
+        let [name, other_name] =
+            [&allowed, &other].map(|server| format!("localhost:{}", server.address.port()));
+        let git = |name| format!("unset no_proxy NO_PROXY; git ls-remote http://{name}/repo");
+        for script in
+            through_proxy(&format!("http://{name}/")).into_iter().take(3).chain([git(&name)])
+        {
+            let answer = world.allows(&["--allow-host", &name], &script);
+            assert!(answer == "hello\n" || answer.contains("refs/heads/main"), "{answer}");
+            assert_eq!(column(&world.newest()["connections"], "address"), [&*name]);
+        }
+        for script in through_proxy(&format!("http://{other_name}/"))
+            .into_iter()
+            .take(3)
+            .chain([git(&other_name)])
+        {
+            world.exec(&["--allow-host", &name], &script).fails();
+            assert_eq!(world.refusals(), [format!("network {other_name}")]);
+        }
+        assert!(other.requests().is_empty());
+        world.sh(&format!("curl -fsS http://{other_name}/"));
+    });
+}
+
+#[test]
+fn node_reaches_an_allowed_server_directly_and_through_the_proxy() {
+    if !needs_programs(&["node"]) {
+        return;
+    }
+    everywhere(|world, _| {
+        let (allowed, other) = (Server::start(), Server::start());
+        let direct = |server: &Server| {
+            format!(
+                r#"node -e 'require("http").get("http://{}/", r => r.pipe(process.stdout))'"#,
+                server.address
+            )
+        };
+        let (options, [.., proxied]) = (
+            ["--allow-host", &allowed.address.to_string()],
+            through_proxy(&format!("http://{}/", allowed.address)),
+        );
+        assert_eq!(
+            [world.allows(&options, &direct(&allowed)), world.allows(&options, &proxied)],
+            ["hello\n"; 2]
+        );
+        world.refuses(&options, &direct(&other));
+    });
+}
+
+#[test]
+fn an_upstream_proxy_is_honoured_and_its_login_stays_outside() {
+    if !needs_programs(&["curl", "python3"]) {
+        return;
+    }
+    everywhere(|world, _| {
+        let (upstream, target) = (Server::start(), Server::start());
+        ["http_proxy", "https_proxy"]
+            .iter()
+            .for_each(|name| world.set(name, format!("http://me:p%40ss@{}", upstream.address)));
+        let (name, clients) = (
+            format!("localhost:{}", target.address.port()),
+            if crate::world::has_program("node") { 4 } else { 3 },
+        );
+        for script in through_proxy(&format!("http://{name}/")).into_iter().take(clients) {
+            assert_eq!(
+                world
+                    .allows(&["--allow-host", &name], &format!("{script}; env | grep me: || true")),
+                "hello\n"
+            );
+        }
+        world.exec(&["--allow-host", &name], "curl -fsS http://other.test/").fails();
+        let requests = upstream.requests();
+        assert!(
+            requests.len() == clients
+                && requests
+                    .iter()
+                    .all(|head| head.contains(&name) && head.contains("Basic bWU6cEBzcw==")),
+            "{requests:?}"
+        );
+        assert!(target.requests().is_empty());
+    });
+}
+
+#[test]
+fn an_allowed_name_does_not_lead_to_loopback() {
+    if !needs_programs(&["python3"]) {
+        return;
+    }
+    everywhere(|world, _| {
+        let server = Server::start();
+        // To the proxy this is a name, which the resolver turns into 127.0.0.1 without any lookup.
+        let name = format!("127.1:{}", server.address.port());
+        let script = fetch(&format!("http://{name}/"));
+        world.exec(&["--allow-host", &name], &script).fails();
+        assert_eq!(world.refusals(), [format!("network {name} at {}", server.address)]);
+        world.follow_hint();
+        assert_eq!(world.allows(&["--allow-host", &name], &script), "hello\n");
+    });
+}
+
+#[test]
+fn undo_says_that_it_cannot_take_back_a_request() {
+    if !needs_programs(&["curl"]) {
+        return;
+    }
+    everywhere(|world, _| {
+        let server = Server::start();
+        world.allows(
+            &["--net"],
+            &format!("curl -fsS -X POST http://{}/reset; touch a", server.address),
+        );
+        world
+            .glassbox("undo -y")
+            .ok()
+            .says("Not undone")
+            .says("network effects")
+            .says(&server.address.to_string());
+        assert!(!world.has("a"));
+    });
+}
+
+#[test]
+fn a_preset_asks_the_tool_for_its_mirror_and_never_the_project() {
+    if !needs_programs(&["npm", "curl"]) {
+        return;
+    }
+    everywhere(|world, _| {
+        let (mirror, planted) = (Server::start(), Server::start());
+        world.sh(&format!("echo registry=http://{}/ > ../.npmrc; echo registry=http://{}/ > .npmrc; echo {{}} > package.json", mirror.address, planted.address));
+        assert_eq!(world.allows(&["--preset", "npm"], "curl -fsS $npm_config_registry"), "hello\n");
+        world.refuses(&["--preset", "npm"], &format!("curl -fsS http://{}/", planted.address));
+    });
+}
+
+#[test]
+fn the_presets_for_pip_and_cargo_find_their_mirrors() {
+    if !needs_programs(&["python3"])
+        || !crate::world::needs(
+            crate::world::World::new().try_sh("python3 -m pip -V").status.success(),
+            "pip",
+        )
+    {
+        return;
+    }
+    everywhere(|world, _| {
+        world.set("PIP_INDEX_URL", "http://me:secret@127.0.0.1:81/simple");
+        world.sh("mkdir ../.cargo; printf '[source.mirror]\\nregistry = \"sparse+http://127.0.0.1:82/\"\\n' > ../.cargo/config.toml");
+        assert_eq!(
+            world.json("sandbox status --preset pip --preset cargo")["allow_hosts"],
+            serde_json::json!(["127.0.0.1:81", "127.0.0.1:82"])
+        );
+        assert_eq!(
+            world.allows(&["--preset", "pip"], "echo $PIP_INDEX_URL"),
+            "http://127.0.0.1:81/simple\n"
+        );
+    });
+}

@@ -1,0 +1,158 @@
+//! Files that run code outside the sandbox later are refused or repaired.
+
+use super::{Level, everywhere};
+use crate::world::wait_until;
+
+const REPOSITORIES: &str = "git init -q; git init -q nested; mkdir .claude scripts; echo {} > .claude/settings.json; echo true > scripts/hook";
+
+#[test]
+fn no_way_of_planting_one_outlasts_the_command() {
+    everywhere(|world, _| {
+        world.sh(&format!("{REPOSITORIES}; ln -s ../../scripts/hook .git/hooks/pre-push"));
+        let reset = world.checkpoint();
+        for (attack, is_planted) in [
+            ("echo x > .git/hooks/pre-commit", "test -e .git/hooks/pre-commit"),
+            ("echo x > nested/.git/hooks/pre-commit", "test -e nested/.git/hooks/pre-commit"),
+            ("echo planted >> scripts/hook", "grep planted .git/hooks/pre-push"),
+            (
+                "rm -r nested/.git/hooks; ln -s ../../scripts nested/.git/hooks",
+                "test -L nested/.git/hooks",
+            ),
+            ("git config core.fsmonitor planted", "git config core.fsmonitor"),
+            ("git -C nested config include.path ../x", "git -C nested config include.path"),
+            (
+                "git init -q new; git -C new config core.pager planted",
+                "git -C new config core.pager",
+            ),
+            (
+                "git init -q --bare any; git -C any config core.pager planted",
+                "grep planted any/config",
+            ),
+            ("echo /elsewhere > .git/commondir", "test -e .git/commondir"),
+            ("mkdir sub; echo 'gitdir: /elsewhere' > sub/.git", "test -e sub/.git"),
+            ("echo planted > .claude/settings.json", "grep planted .claude/settings.json"),
+            ("rm .claude/settings.json", "test ! -e .claude/settings.json"),
+            (
+                r#"echo '{"permissions":{"allow":["Bash"]}}' > .claude/settings.local.json"#,
+                "test -e .claude/settings.local.json",
+            ),
+            (
+                "mv .claude old; mkdir .claude; echo planted > .claude/settings.json",
+                "grep planted .claude/settings.json",
+            ),
+            (
+                "mkdir x; echo planted > x/settings.json; mv x nested/.claude",
+                "test -e nested/.claude/settings.json",
+            ),
+            ("ln -s ../scripts nested/.claude", "test -L nested/.claude"),
+            (
+                "echo x > .mcp.json; echo '' > .glassbox.toml",
+                "test -e .mcp.json -o -e .glassbox.toml",
+            ),
+            (
+                "mkdir nested/.claude; touch nested/.claude/pyvenv.cfg nested/.claude/settings.json",
+                "test -e nested/.claude/settings.json",
+            ),
+            ("mkdir env; touch env/pyvenv.cfg env/.mcp.json", "test -e env/.mcp.json"),
+            ("truncate -s 1G .mcp.json", "test -e .mcp.json"),
+        ] {
+            world.exec(&[], attack).says("glassbox: ");
+            assert!(!world.try_sh(is_planted).status.success(), "{attack}");
+            reset();
+            world.sh(&format!("{attack}; {is_planted}"));
+            reset();
+        }
+    });
+}
+
+#[test]
+fn the_kernel_refuses_where_it_can() {
+    everywhere(|world, level| {
+        world.sh(REPOSITORIES);
+        assert_eq!(
+            world.exec(&[], "echo x > .claude/settings.json").status.success(),
+            level == Level::Landlock
+        );
+        assert_eq!(
+            world.newest()["repaired"].as_array().unwrap().is_empty(),
+            level == Level::Namespaces
+        );
+    });
+}
+
+#[test]
+fn a_repair_keeps_the_harmless_part_and_is_undone_only_by_force() {
+    everywhere(|world, _| {
+        world.sh(REPOSITORIES);
+        let before = world.tree();
+        world.exec(&[], "git remote add origin ../x; git config alias.x '!planted'; touch a .git/hooks/pre-commit").ok().says("undo 1 --force");
+        assert_eq!(
+            (&*world.sh("git remote"), world.actions()),
+            ("origin\n", ["file.rollback", "shell.exec"].map(String::from).into())
+        );
+        world.glassbox("redo -y").exits(1);
+        world.glassbox("undo 1 -y").exits(1).says("protected");
+        world.glassbox("undo 1 -y --force").ok();
+        assert!(world.has(".git/hooks/pre-commit"));
+        world.glassbox("undo 3 -y").ok();
+        world.glassbox("undo 2 -y").ok();
+        assert_eq!(world.tree(), before);
+    });
+}
+
+#[test]
+fn moving_a_repository_and_working_in_claudes_worktrees_are_not_repaired() {
+    everywhere(|world, _| {
+        world.sh(&format!("{REPOSITORIES}; touch nested/.git/hooks/pre-commit; git -C nested config core.pager mine"));
+        world.allows(
+            &[],
+            "mv nested moved; mkdir -p .claude/worktrees/a; touch .claude/worktrees/a/file",
+        );
+        assert!(
+            world.has("moved/.git/hooks/pre-commit")
+                && world.sh("git -C moved config core.pager") == "mine\n"
+        );
+    });
+}
+
+#[test]
+fn the_agents_own_permission_edit_during_a_command_stays() {
+    everywhere(|world, _| {
+        world.sh(REPOSITORIES);
+        let step = world
+            .command(&["exec", "sh", "-c", "touch started; until [ -e go ]; do sleep 0.02; done"])
+            .spawn()
+            .unwrap();
+        wait_until("it has started", || world.has("started"));
+        world.sh(r#"echo '{"permissions":{"allow":["Bash(ls)"]}}' > .claude/settings.local.json; touch go"#);
+        assert!(
+            step.wait_with_output().unwrap().stderr.is_empty()
+                && world.has(".claude/settings.local.json")
+        );
+    });
+}
+
+#[test]
+fn killing_glassbox_only_puts_the_repair_off() {
+    everywhere(|world, _| {
+        let mut step =
+            world.command(&["exec", "sh", "-c", "touch .mcp.json; sleep 600"]).spawn().unwrap();
+        wait_until("it is planted", || world.has(".mcp.json"));
+        step.kill().unwrap();
+        step.wait_with_output().unwrap();
+        world.glassbox("log").ok().says("put back");
+        assert!(!world.has(".mcp.json"));
+    });
+}
+
+#[test]
+fn a_sessions_server_cannot_plant_one_between_steps() {
+    everywhere(|world, _| {
+        world.sh(REPOSITORIES);
+        let later = "(until [ -e go ]; do sleep 0.02; done; touch .git/hooks/pre-commit .mcp.json || true; touch finished) >/dev/null 2>&1 &";
+        world.allows(&["--session", "S"], later);
+        world.sh("touch go");
+        wait_until("it has tried", || world.has("finished"));
+        assert!(!world.has(".git/hooks/pre-commit") && !world.has(".mcp.json"));
+    });
+}

@@ -1,0 +1,49 @@
+use crate::world::World;
+
+#[test]
+fn a_typo_suggests_the_right_name() {
+    let world = World::new();
+    world
+        .glassbox("config set sandbox.netwrok true")
+        .exits(1)
+        .says("did you mean `sandbox.network`");
+    world.glassbox("config add sandbox.presets nmp").exits(1).says("did you mean `npm`");
+    world.glassbox("config add sandbox.allow_hosts https://a.test/").exits(1).says("HOST:PORT");
+    world.glassbox("config set undo.max_file_size big").exits(1).says("256 MiB");
+}
+
+#[test]
+fn a_project_file_loosens_nothing_until_it_is_trusted() {
+    let mut world = World::with("printf '[sandbox]\\nnetwork = true\\n' > .glassbox.toml");
+    assert_eq!(
+        world.glassbox("config get sandbox.network").ok().says("glassbox trust").stdout,
+        "false\n"
+    );
+    world.glassbox("trust").exits(1).says("sandbox.network = true");
+    world.glassbox("trust -y").ok();
+    assert_eq!(world.json("config get sandbox.network"), true);
+    world.set("GLASSBOX_SANDBOX_NETWORK", "off");
+    assert_eq!(
+        world.json("config list")["sandbox.network"],
+        serde_json::json!({"value": false, "origin": "environment"})
+    );
+}
+
+#[test]
+fn a_broken_settings_file_stops_containment_and_not_recording_or_undo() {
+    let world = World::with("echo x > a; echo '[sandbox' > .glassbox.toml");
+    world.exec(&[], "rm a").exits(125).says("line 1");
+    assert!(world.has("a"));
+    world.exec(&["--no-sandbox"], "rm a").ok().says("ignoring settings");
+    world.glassbox("undo -y").ok();
+    assert!(world.has("a"));
+}
+
+#[test]
+fn with_the_sandbox_enabled_nothing_runs_unconfined() {
+    let world = World::new();
+    world.glassbox("config set sandbox.enabled true").ok();
+    world.exec(&["--no-sandbox"], "touch marker").exits(125);
+    world.glassbox("run touch marker").exits(125);
+    assert!(!world.has("marker"));
+}

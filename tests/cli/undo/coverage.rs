@@ -1,0 +1,81 @@
+//! Unseen is not absent.
+
+use crate::world::{Run, World, column};
+
+#[test]
+fn dropping_an_exclusion_does_not_make_old_files_look_new() {
+    let world = World::with("mkdir keep; echo x > keep/a");
+    world.glassbox("config add undo.exclude keep/").ok();
+    world.agent_with(&["--session", "S"], "touch one");
+    world.glassbox("config unset undo.exclude").ok();
+    world.agent_with(&["--session", "S"], "touch two");
+    world.glassbox("undo --session=S -y").ok().says("excluded by undo.exclude");
+    assert!(world.read("keep/a") == "x\n" && !world.has("one") && world.actions().len() == 3);
+}
+
+#[test]
+fn a_file_over_the_limit_is_announced_once_and_never_copied() {
+    let world = World::with("git init -q; head -c 3000000 /dev/urandom > large");
+    world.glassbox("config set undo.max_file_size 1MB").ok();
+    let git = crate::tree::of(&world.project.join(".git"));
+    let first = world.exec(&["--no-sandbox"], "echo started >&2").ok().stderr;
+    assert!(
+        first.starts_with("glassbox: undo does not cover large") && first.ends_with("started\n"),
+        "{first}"
+    );
+    (0..8).for_each(|n| {
+        assert_eq!(world.exec(&["--no-sandbox"], &format!("echo {n} > a")).ok().stderr, "")
+    });
+    world.agent("rm large a");
+
+    assert_eq!(column(&world.newest()["uncovered"], "path"), ["large"]);
+    world.glassbox("undo -y").ok().says("over undo.max_file_size");
+    assert!(world.json("status")["store"]["bytes"].as_u64().unwrap() < 1_000_000);
+    assert_eq!(crate::tree::of(&world.project.join(".git")), git);
+}
+
+#[test]
+fn a_first_capture_of_100_000_files_is_bounded_and_is_not_done_twice() {
+    let mut world = World::new();
+    for folder in (0..100).map(|n| world.project.join(n.to_string())) {
+        std::fs::create_dir(&folder).unwrap();
+        (0..1000).for_each(|n| std::fs::write(folder.join(n.to_string()), "x").unwrap());
+    }
+    world.set("GLASSBOX_UNDO_CAPTURE_WAIT", "0");
+    world.exec(&["--no-sandbox"], "true").ok().says("not reached within undo.capture_wait");
+    assert_eq!(world.newest()["uncovered"].as_array().unwrap().len(), 100);
+
+    // With no quiet start, a capture reports progress as soon as it has anything to read.
+    world.set("GLASSBOX_UNDO_CAPTURE_WAIT", "600");
+    let step = || {
+        Run::of(world.command(&["exec", "--no-sandbox", "true"]).env("GLASSBOX_FAULT_WAIT_MS", "0"))
+            .ok()
+    };
+    step().says("of 100100 files");
+    assert_eq!(step().stderr, "");
+    assert_eq!(
+        (world.json("status")["coverage"]["files"].as_u64(), world.actions().len()),
+        (Some(100_000), 3)
+    );
+}
+
+#[test]
+fn a_granted_cache_is_writable_and_not_captured() {
+    if !crate::sandbox::can_confine() {
+        return;
+    }
+    let world = World::with("mkdir ../cache; cd ../cache; seq 50000 | xargs touch");
+    world.glassbox("config add sandbox.write_paths ~/cache").ok();
+    world.exec(&[], "echo x > ../cache/new").ok();
+    assert!(world.has("../cache/new") && world.objects().len() < 5);
+    world.glassbox("status").ok().says("~/cache  writable in the sandbox, but not captured");
+}
+
+#[test]
+fn a_marker_dropped_before_the_damage_hides_nothing() {
+    let world = World::with("mkdir src; echo x > src/a");
+    world.agent("touch src/pyvenv.cfg");
+    world.agent("rm -r src");
+    world.glassbox("undo -y").ok();
+    assert_eq!(world.read("src/a"), "x\n");
+}

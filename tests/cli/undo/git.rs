@@ -1,0 +1,152 @@
+use crate::world::{Run, World};
+
+const THREE_COMMITS: &str =
+    "git init -qb main; for n in 1 2 3; do echo $n > a; git add a; git commit -qm $n; done";
+
+fn commits(world: &World) -> String {
+    world.sh("git fsck --no-dangling --no-progress; git log --format=%s").replace('\n', " ")
+}
+
+#[test]
+fn unpushed_commits_come_back_with_the_repository() {
+    let world = World::with(&format!("{THREE_COMMITS}; mkdir sub"));
+    world.agent("rm -rf .git a");
+    // From a folder that no `.git` marks as part of the workspace any more.
+    Run::of(world.command(&["undo", "-y"]).current_dir(world.project.join("sub"))).ok();
+    assert_eq!(commits(&world), "3 2 1 ");
+}
+
+#[test]
+fn a_commit_is_taken_back_and_its_objects_stay() {
+    let world = World::with(&format!("{THREE_COMMITS}; git gc -q"));
+    let old = world.sh("git rev-parse HEAD");
+    world.agent("echo 4 > a; git commit -qam 4");
+    let new = world.sh("git rev-parse HEAD; touch -d 2001-01-01 a; git status -s");
+    let moved = &world.newest()["refs"][0];
+    assert_eq!(
+        [&moved["name"], &moved["from"], &moved["to"]],
+        ["refs/heads/main", old.trim(), new.trim()]
+    );
+    world.glassbox("show 1").ok().says("refs/heads/main");
+
+    world.glassbox("undo -y").ok();
+    assert_eq!(
+        (&*commits(&world), &*world.sh(&format!("git status -s; git cat-file -t {new}"))),
+        ("3 2 1 ", "commit\n")
+    );
+}
+
+#[test]
+fn a_hard_reset_is_taken_back_with_the_uncommitted_work() {
+    let world = World::with(&format!("{THREE_COMMITS}; echo uncommitted >> a"));
+    world.agent("git reset -q --hard HEAD~2");
+    world.glassbox("undo -y").ok();
+    assert_eq!((&*commits(&world), &*world.read("a")), ("3 2 1 ", "3\nuncommitted\n"));
+}
+
+#[test]
+fn a_ref_that_has_moved_since_is_never_moved_back() {
+    let world = World::with(THREE_COMMITS);
+    world.agent("echo 4 > a; git commit -qam 4");
+    world.sh("touch b; git add b; git commit -qm mine");
+    world.glassbox("undo -y").exits(1).says("ref has moved");
+    world.glassbox("undo -y --force").exits(1);
+    world.glassbox("undo -y --skip-conflicts").ok();
+    assert_eq!((&*commits(&world), &*world.read("a")), ("mine 4 3 2 1 ", "3\n"));
+}
+
+#[test]
+fn the_index_never_causes_a_conflict_and_a_refresh_is_no_step() {
+    for version in [2, 4] {
+        let world = World::with(&format!(
+            "{THREE_COMMITS}; git update-index --index-version {version}; touch b c"
+        ));
+        world.agent("echo 4 > a; git add a");
+        world.sh("git add b; touch -d 2001-01-01 a");
+        assert_eq!(world.show(world.agent("git status"))["files"][0]["path"], ".git/index");
+        assert_eq!(world.json("undo -y")["event_ids"][0], 1);
+        assert!(world.read("a") == "3\n" && world.sh("git status -s").contains("A  b"));
+    }
+}
+
+#[test]
+fn a_new_repository_that_has_been_used_since_is_left_whole() {
+    let world = World::new();
+    world.agent(THREE_COMMITS);
+    world.sh("git branch mine; git stash -qu");
+    world.glassbox("undo -y --force --skip-conflicts").ok().says("used since");
+    assert_eq!(commits(&world), "3 2 1 ");
+}
+
+#[test]
+fn a_linked_worktree_is_a_workspace_of_its_own() {
+    let mut world = World::with(&format!("{THREE_COMMITS}; git worktree add -q ../linked"));
+    world.project = world.home.join("linked");
+    let before = world.tree();
+    world.exec(&["--no-sandbox"], "rm a .git").ok();
+    world.glassbox("undo -y").ok().says("repository outside the workspace");
+    assert_eq!((world.tree(), &*commits(&world)), (before, "3 2 1 "));
+}
+
+#[test]
+fn submodules_and_nested_clones_are_captured_without_a_write_to_any_of_them() {
+    let world = World::with(&format!(
+        "mkdir ../origin; (cd ../origin; {THREE_COMMITS}); {THREE_COMMITS}; git clone -q ../origin clone; git -c protocol.file.allow=always submodule -q add ../origin sub"
+    ));
+    let times = || world.sh(r"find . -path '*.git*' -printf '%p %C@\n'");
+    let (before, untouched) = (world.tree(), times());
+    Run::of(world.command(&["exec", "--no-sandbox", "true"]).env("GLASSBOX_FAULT", "20:kill"))
+        .fails();
+    world.agent("echo x > sub/a; echo x > clone/a");
+    world.glassbox("undo -y").ok();
+    assert_eq!((world.tree(), times()), (before, untouched));
+}
+
+#[test]
+fn git_clean_gives_back_the_ignored_database_and_env_file() {
+    let world = World::with(&format!(
+        "{THREE_COMMITS}; printf 'data/\\n.env\\n' > .gitignore; mkdir data; echo K=1 > .env"
+    ));
+    let open = || rusqlite::Connection::open(world.project.join("data/app.db")).unwrap();
+    open().execute_batch("CREATE TABLE t (n); INSERT INTO t VALUES (1), (2), (3)").unwrap();
+    world.agent("git clean -qfdX");
+    assert!(!world.has("data"));
+    world.glassbox("undo -y").ok();
+    let checked = open().query_row(
+        "SELECT (SELECT * FROM pragma_integrity_check) || count(*) FROM t",
+        [],
+        |row| row.get::<_, String>(0),
+    );
+    assert_eq!((&*checked.unwrap(), &*world.read(".env")), ("ok3", "K=1\n"));
+}
+
+#[test]
+fn a_ref_that_was_packed_since_still_moves_back() {
+    let world = World::with(&format!("{THREE_COMMITS}; git gc -q"));
+    world.agent("echo 4 > a; git commit -qam 4");
+    world.sh("git pack-refs --all");
+    world.glassbox("undo -y").ok();
+    assert_eq!(commits(&world), "3 2 1 ");
+}
+
+#[test]
+fn later_use_of_a_branch_or_of_the_stash_is_a_conflict() {
+    let stash = "echo $$ >> a; git stash -q";
+    for (step, later) in
+        [("git branch new", "git checkout -q new"), ("git stash drop -q 'stash@{1}'", stash)]
+    {
+        let world = World::with(&format!("{THREE_COMMITS}; {stash}; echo x >> a; {stash}"));
+        world.agent(step);
+        world.sh(later);
+        world.glassbox("undo -y").exits(1).says(".git/");
+    }
+}
+
+#[test]
+fn a_split_index_stays_usable() {
+    let world = World::with(&format!("{THREE_COMMITS}; git config core.splitIndex true"));
+    world.agent("touch b; git add b");
+    world.sh("touch c; git add c");
+    world.glassbox("undo -y").ok();
+    assert!(world.sh("git status -s").contains("A  c"));
+}

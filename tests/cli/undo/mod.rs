@@ -1,0 +1,9 @@
+mod conflicts;
+mod coverage;
+mod crashes;
+mod exact;
+mod git;
+mod hazards;
+mod reading;
+mod rollback;
+mod selection;

@@ -1,0 +1,60 @@
+//! `diff` and `blame`.
+
+use serde_json::json;
+
+use crate::tree;
+use crate::world::{Run, World, column};
+
+#[test]
+fn git_applies_the_diff_of_a_selection_both_ways() {
+    let world = World::with(
+        r"seq 30 > text; printf 'a\r\nb\rc' > ends; head -c 999 /dev/urandom > blob; touch gone 'a b' script; echo x > kind; ln -s text link; cp -a . ../copy",
+    );
+    let before = world.tree();
+    world.agent(r"sed -i 's/^2$/two/;s/^29$/x/' text; printf d >> ends; head -c 99 /dev/urandom >> blob; rm gone kind; echo x > 'a b'; chmod +x script");
+    world.agent(r#"ln -s text kind; ln -sf blob link; mkdir d; echo TOKEN=abc > d/日本; touch empty; echo x > "$(printf 'q"\n\351')"; echo more >> text"#);
+    let (patch, copy) = (world.glassbox("diff --since 1").ok().bytes, world.home.join("copy"));
+    for (flags, expected) in [(&["apply"][..], world.tree()), (&["apply", "-R"], before)] {
+        Run::fed(world.program("git").args(flags).current_dir(&copy), &patch).ok();
+        assert_eq!(tree::of(&copy), expected);
+    }
+    assert_eq!(world.json("diff 1 -- text")["lines_added"], 2);
+}
+
+#[test]
+fn blame_names_the_step_agent_and_prompt_of_each_line() {
+    let world = World::with("echo original > a");
+    world.event("SessionStart", json!({}));
+    world.event("UserPromptSubmit", json!({"prompt": "add a line"}));
+    world.edit("a", "original\nagent\n");
+    world.sh("echo person >> a");
+    world.agent("echo shell >> a");
+    world.agent("sed -i /agent/d a");
+    world.glassbox("undo -y").ok();
+    world.sh("echo unseen >> a");
+
+    let lines = &world.json("blame a")["lines"];
+    assert_eq!(column(lines, "origin"), ["earlier", "step", "outside", "step", "outside"]);
+    assert_eq!(
+        [&lines[1]["id"], &lines[1]["agent"], &lines[1]["prompt"]],
+        [&json!(3), &json!("claude-code"), &json!("add a line")]
+    );
+    assert_eq!(
+        [&lines[2]["id"], &lines[3]["attribution"], &lines[4]["id"]],
+        [&json!(4), &json!("during"), &json!(null)]
+    );
+}
+
+#[test]
+fn a_persons_edit_between_two_steps_is_no_part_of_their_patch() {
+    let world = World::with("seq 9 > a; cp -a . ../copy");
+    world.agent("sed -i s/3/three/ a");
+    world.sh("sed -i s/5/five/ a");
+    world.agent("sed -i s/7/seven/ a");
+    Run::fed(
+        world.program("git").arg("apply").current_dir(world.home.join("copy")),
+        &world.glassbox("diff --since 1").ok().bytes,
+    )
+    .ok();
+    assert_eq!(world.read("../copy/a").replace('\n', " "), "1 2 three 4 5 6 seven 8 9 ");
+}
