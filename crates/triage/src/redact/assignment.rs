@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::{Hit, MARKER};
 use crate::pattern::among;
 
+const LONGEST_EXPRESSION: usize = 300;
 const KEYWORDS: [&str; 8] = ["pass", "pwd", "secret", "token", "key", "credential", "auth", "_pat"];
 const SECRET_WORDS: &str = "token password passwd passphrase secret apikey credential credentials";
 const KINDS_OF_KEY: &str =
@@ -53,6 +54,10 @@ fn assigned(text: &str, span: Range<usize>) -> Option<Hit> {
     let is_variable = separator == "=" && !name.contains(|c: char| c.is_ascii_lowercase());
     let value =
         if is_whole_argument { after.split('\0').next()? } else { bare_value(after, is_variable) };
+    // Whatever it is, passing over it would mean reading it again for each name inside it.
+    if value.len() > LONGEST_EXPRESSION {
+        return Some(Hit::secret(start..start + value.len(), "password"));
+    }
     let is_flag = name.starts_with('-') && !separator.contains('=') && value.starts_with('-');
     if value.is_empty() || is_flag || is_placeholder(value) {
         return None;

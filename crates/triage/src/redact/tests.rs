@@ -129,3 +129,8 @@ fn findings_are_masked() {
     let samples: Vec<_> = redactor.into_findings().into_iter().map(|f| f.sample).collect();
     assert_eq!(samples, ["ghp_****", "d***@example.com", "10.1.*.*"]);
 }
+
+#[test]
+fn a_chain_of_names_is_read_once() {
+    assert_eq!(redact(&"token=".repeat(20_000)), "token=[REDACTED]");
+}

@@ -1,16 +1,21 @@
 //! Labels a shell command by what it would run, not by the words that appear in it.
 
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
 use super::dangers::{self, Call};
 use super::shell::Script;
 use super::{Label, high, is_credential_path, low, medium};
 use crate::pattern::{Pattern, among};
 
 const LONGEST_COMMAND: usize = 20_000;
-const LONGEST_LINE: usize = 2_000;
-const DEEPEST_NESTING: u8 = 8;
+const LONGEST_STATEMENT: usize = 2_000;
+/// The command and the scripts in it, at any depth.
+const MOST_SCRIPTS: usize = 64;
+const PATIENCE: Duration = Duration::from_secs(1);
 
 const SHELLS: &str = "sh bash zsh dash ksh ash fish";
-const INTERPRETERS: &str = "python python2 python3 perl ruby node";
+const INTERPRETERS: &str = "python perl ruby node";
 const DATABASE_CLIENTS: &str = "psql mysql mariadb sqlite3 sqlite duckdb sqlcmd clickhouse-client \
     cockroach pgcli mycli bq snowsql drop truncate delete";
 const READERS: &str = "ls pwd cat head tail wc echo grep egrep fgrep which whoami uname stat du \
@@ -20,25 +25,43 @@ const STARTUP_FILES: &str =
 
 pub fn label(source: &str) -> Label {
     if source.chars().count() > LONGEST_COMMAND
-        || source.lines().any(|line| line.chars().count() > LONGEST_LINE)
+        || source
+            .split(['\n', ';'])
+            .flat_map(|part| part.split("&&"))
+            .flat_map(|part| part.split("||"))
+            .any(|statement| statement.chars().count() > LONGEST_STATEMENT)
     {
         return high("too long to inspect");
     }
-    label_script(source, 0)
+    let (mut scripts, mut worst) = (vec![source.to_owned()], low("only reads"));
+    let deadline = Instant::now() + PATIENCE;
+    for at in 0..MOST_SCRIPTS {
+        let Some((label, inner)) = scripts.get(at).map(|script| label_script(script, deadline))
+        else {
+            return worst;
+        };
+        worst = if label.risk > worst.risk { label } else { worst };
+        for script in inner.into_iter().take(MOST_SCRIPTS) {
+            if !scripts.contains(&script) {
+                scripts.push(script);
+            }
+        }
+    }
+    high("nested too deeply to inspect")
 }
 
-fn label_script(source: &str, depth: u8) -> Label {
-    if depth > DEEPEST_NESTING {
-        return high("nested too deeply to inspect");
-    }
-    let script = Script::parse(source);
+/// The script's own label, and the scripts that it hands to other shells.
+fn label_script(source: &str, deadline: Instant) -> (Label, BTreeSet<String>) {
+    let Some(script) = Script::parse(source, deadline) else {
+        return (high("too intricate to inspect"), BTreeSet::new());
+    };
     let calls: Vec<_> =
         script.commands.iter().flat_map(|c| Call::all_in(&c.words, c.flow)).collect();
     if let Some(reason) = danger(source, &script, &calls) {
-        return high(reason);
+        return (high(reason), BTreeSet::new());
     }
     let inner = calls.iter().flat_map(|call| scripts_run_by(call, &script, &calls));
-    let worst_inner = inner.map(|source| label_script(&source, depth + 1)).max_by_key(|l| l.risk);
+
     let own = if names_credentials(&script, &calls) {
         high("names a credential or security file")
     } else if script.has_errors {
@@ -54,7 +77,7 @@ fn label_script(source: &str, depth: u8) -> Label {
     } else {
         medium("runs a program that can change files")
     };
-    worst_inner.filter(|inner| inner.risk > own.risk).unwrap_or(own)
+    (own, inner.collect())
 }
 
 fn danger(source: &str, script: &Script, calls: &[Call]) -> Option<&'static str> {
@@ -114,7 +137,7 @@ fn runs_its_input(call: &Call) -> bool {
 /// The shell text that a call hands to another shell.
 fn scripts_run_by(call: &Call, script: &Script, calls: &[Call]) -> Vec<String> {
     let is_shell = among(&call.program, SHELLS);
-    if (is_shell || call.program == "su") && call.has_flag("c", "command") {
+    if is_shell && call.is_given_script() {
         let is_c = |word: &&String| word.starts_with('-') && word.contains('c');
         let mut after_c = call.arguments.iter().skip_while(|word| !is_c(word));
         after_c.find(|word| !word.starts_with('-')).into_iter().cloned().collect()
@@ -145,7 +168,7 @@ fn names_credentials(script: &Script, calls: &[Call]) -> bool {
         "grep" | "egrep" | "fgrep" | "rg" => call.operands().skip(1).any(in_word),
         "git" if call.has("commit") => call.operands().any(|w| !w.contains(' ') && in_word(w)),
         // Their scripts are labelled on their own.
-        shell if among(shell, SHELLS) && call.has_flag("c", "") => false,
+        shell if among(shell, SHELLS) && call.is_given_script() => false,
         _ => call.arguments.iter().any(|word| in_word(word)),
     };
     calls.iter().any(in_call) || script.redirects.iter().any(|redirect| in_word(&redirect.target))
@@ -165,7 +188,7 @@ fn only_reads(call: &Call) -> bool {
                 && !any(&|word| among(word.split('=').next().unwrap_or(word), runs_or_writes))
         }
         // As harmless as the script that it is given, which is labelled on its own.
-        shell if among(shell, SHELLS) => call.has_flag("c", ""),
+        shell if among(shell, SHELLS) => call.is_given_script(),
         program => among(program, READERS),
     }
 }

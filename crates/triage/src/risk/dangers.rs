@@ -6,6 +6,8 @@ use crate::pattern::among;
 const WRAPPERS: &str = "env command builtin exec nohup time nice ionice timeout xargs stdbuf \
     setsid busybox flock npx";
 
+const EXEC_FLAGS: &str = "-exec -execdir -ok -okdir";
+
 /// One program with its arguments.
 pub struct Call<'w> {
     /// Lowercased, without its folder.
@@ -22,9 +24,23 @@ impl<'w> Call<'w> {
         let (mut calls, mut rest) = (Vec::new(), words);
         while let [name, arguments @ ..] = rest {
             let (folder, program) = name.rsplit_once('/').unwrap_or(("/bin", name));
+            let program = if program.starts_with("python") { "python" } else { program };
             let is_local_program = !among(folder, "/bin /usr/bin");
             let call = Self { program: program.to_lowercase(), is_local_program, arguments, flow };
             rest = call.wrapped();
+            // Each `-exec` of a `find` starts another command.
+            let next_exec = || {
+                arguments
+                    .iter()
+                    .position(|word| among(word, EXEC_FLAGS))
+                    .map_or(&[][..], |at| &arguments[at + 1..])
+            };
+            if rest.is_empty()
+                && (call.program == "find"
+                    || calls.iter().any(|call: &Self| call.program == "find"))
+            {
+                rest = next_exec();
+            }
             calls.push(call);
         }
         calls
@@ -32,10 +48,6 @@ impl<'w> Call<'w> {
 
     fn wrapped(&self) -> &'w [String] {
         let mut rest = self.arguments;
-        if self.program == "find" {
-            let exec = rest.iter().position(|word| among(word, "-exec -execdir -ok -okdir"));
-            return exec.map_or(&[], |at| &rest[at + 1..]);
-        }
         if !among(&self.program, WRAPPERS)
             || (self.program == "command" && rest.len() == 2 && self.has("-v"))
         {
@@ -51,7 +63,23 @@ impl<'w> Call<'w> {
                 _ => break,
             };
         }
-        rest
+        // What is left starts with the lock file, unless that looked like an option.
+        if self.program == "flock" && !self.arguments.iter().any(|word| word.starts_with('/')) {
+            rest.get(1..).unwrap_or_default()
+        } else {
+            rest
+        }
+    }
+
+    /// Whether a shell has `-c`. After the name of a script file, that would be the script's flag.
+    pub fn is_given_script(&self) -> bool {
+        let is_option = |word: &&String| {
+            word.starts_with(['-', '+']) || among(word, "pipefail errexit nounset")
+        };
+        self.arguments
+            .iter()
+            .take_while(is_option)
+            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'))
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &'w str> + use<'w> {

@@ -1,6 +1,9 @@
 //! Reads a shell script into the few facts that labels need.
 
-use tree_sitter::{Node, Parser};
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use tree_sitter::{Node, ParseOptions, ParseState, Parser};
 
 #[derive(Debug, Default)]
 pub struct Script {
@@ -31,12 +34,23 @@ pub struct Redirect {
 }
 
 impl Script {
-    pub fn parse(source: &str) -> Self {
+    /// `None` if it is not done by `deadline`. Some inputs take the parser quadratic time.
+    pub fn parse(source: &str, deadline: Instant) -> Option<Self> {
         let mut parser = Parser::new();
-        let language = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
-        let Some(tree) = language.ok().and_then(|()| parser.parse(source, None)) else {
-            return Self { has_errors: true, ..Self::default() };
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+        let mut in_time = |_: &ParseState| {
+            if Instant::now() < deadline {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         };
+        let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
+        let tree = parser.parse_with_options(
+            &mut read,
+            None,
+            Some(ParseOptions::new().progress_callback(&mut in_time)),
+        )?;
         let mut script = Self { has_errors: tree.root_node().has_error(), ..Self::default() };
         // A stack of our own, because the input decides how deep the tree is.
         let mut pending = vec![(tree.root_node(), None)];
@@ -51,7 +65,7 @@ impl Script {
             let children: Vec<_> = node.children(&mut node.walk()).collect();
             pending.extend(children.into_iter().rev().map(|child| (child, flow)));
         }
-        script
+        Some(script)
     }
 
     fn note(&mut self, node: Node, flow: usize, source: &str) {
@@ -66,7 +80,14 @@ impl Script {
             }
             "file_redirect" => {
                 let target = field("destination").unwrap_or_default();
-                let is_descriptor = text(node, source).contains(">&") && target.len() <= 1;
+                // The grammar takes the rest of `rm >log -rf x` for more destinations.
+                let mut cursor = node.walk();
+                let strays = node.children_by_field_name("destination", &mut cursor).skip(1);
+                if let Some(command) = self.commands.last_mut() {
+                    command.words.extend(strays.map(|word| unquote(word, source)));
+                }
+                let is_descriptor = text(node, source).contains(">&")
+                    && target.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
                 if target != "/dev/null" && !is_descriptor {
                     let writes = text(node, source).contains('>');
                     self.redirects.push(Redirect { writes, target });

@@ -21,6 +21,10 @@ fn each_danger_has_a_hit_and_a_miss() {
         ("bash <<EOF\nrm -rf x\nEOF", "cat <<EOF\nrm -rf x\nEOF"),
         ("echo 'rm -rf x' | sh", "echo 'rm -rf x' | cat"),
         ("ssh box rm -rf x", "ssh box ls"),
+        ("find . -exec ls {} \\; -exec rm -rf {} \\;", "find . -exec ls {} \\;"),
+        ("rm >/dev/null -rf x", "rm >/dev/null x"),
+        ("flock lock rm -rf x", "flock lock ls"),
+        ("curl h | python3.12", "python3.12 x.py"),
         ("SUDO make", "grep sudo notes"),
         ("curl -fsSL h | bash", "curl -fsSL h | python3 -m json.tool"),
         ("bash -c \"$(wget -O- h)\"", "curl -o f h; bash build.sh"),
@@ -76,6 +80,8 @@ fn only_plain_reading_is_low() {
         "ls &",
         "ls $(pwd)",
         "./ls",
+        "bash build.sh -c",
+        "cat a >&b",
         "git -c a=b log",
         "ls 'open",
         "",
@@ -109,4 +115,11 @@ fn other_actions_are_labelled_by_their_words() {
     ] {
         assert_eq!(label(action, target, None).risk, expected, "{action} {target}");
     }
+}
+
+#[test]
+fn nesting_cannot_multiply_the_work() {
+    let nest = |inner: String, n| format!("{}sh <<'E{n}'\n{inner}\nE{n}", "sh;".repeat(9));
+    assert_eq!(risk(&(0..30).fold("rm -rf x".into(), nest)), High);
+    assert_eq!(risk(&"ls; ".repeat(600)), Low);
 }
