@@ -50,10 +50,7 @@ impl Stage {
             .arg("--data-dir")
             .arg(&self.data_dir);
         // Or a repository around the stage would be taken for the workspace.
-        if arguments.first() != Some(&"log") {
-            command.arg("--workspace").arg(&self.project);
-        }
-        command.args(arguments);
+        command.arg("--workspace").arg(&self.project).args(arguments);
         Ok(command)
     }
 

@@ -128,6 +128,12 @@ fn run_confined(
     argv: &[OsString],
     observed: &mut Observed,
 ) -> Outcome<ExitStatus> {
+    for path in policy.unenforced_denies() {
+        ui::warn(&format!(
+            "{} does not exist, so denying it does not stop its creation",
+            path.display()
+        ));
+    }
     let relay = Relay::new()?;
     let (current_dir, environment) =
         (std::env::current_dir().unwrap_or_default(), std::env::vars_os().collect());

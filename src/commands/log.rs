@@ -55,11 +55,7 @@ pub fn run(context: &Context, args: LogArgs) -> Outcome {
         agent: args.agent,
         action: args.action,
         session,
-        workspace: context
-            .workspace
-            .as_ref()
-            .and(here.as_ref())
-            .map(|workspace| workspace.root().clone()),
+
         search: args.search,
         reversible: args.reversible.then_some(true),
         ..Filter::default()

@@ -47,12 +47,10 @@ pub fn needs(is_there: bool, what: &str) -> bool {
     if !is_there {
         assert!(std::env::var_os("GLASSBOX_TEST_STRICT").is_none(), "this test needs {what}");
         // Not through `eprintln`, whose output a passing test would swallow.
-        writeln!(
-            std::io::stderr(),
-            "skipped {}: it needs {what}",
-            std::thread::current().name().unwrap_or_default()
-        )
-        .unwrap();
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        std::io::stderr()
+            .write_all(format!("skipped {test}: it needs {what}\n").as_bytes())
+            .unwrap();
     }
     is_there
 }

@@ -1,10 +1,9 @@
 //! A SQLite index for readers. It only says where to look: receipts are read from the ledger.
 
 use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
-use glassbox_model::{AbsPath, Digest, Extent, IoContext, Receipt, ReceiptId, Risk};
+use glassbox_model::{Digest, Extent, IoContext, Receipt, ReceiptId, Risk};
 use glassbox_sys::durable;
 use rusqlite::types::Value;
 use rusqlite::{
@@ -22,11 +21,10 @@ const SCHEMA: &str = "
     DROP TABLE IF EXISTS progress;
     CREATE TABLE receipts (
         id INTEGER PRIMARY KEY, offset INTEGER, length INTEGER,
-        risk TEXT, agent TEXT, action TEXT, session TEXT, workspace BLOB, searchable TEXT,
+        risk TEXT, agent TEXT, action TEXT, session TEXT, searchable TEXT,
         reversible INTEGER, undone_by INTEGER, extent INTEGER, pruned INTEGER DEFAULT 0
     );
     CREATE INDEX by_session ON receipts (session);
-    CREATE INDEX by_workspace ON receipts (workspace);
     -- The last line that was indexed.
     CREATE TABLE progress (offset INTEGER, length INTEGER, digest BLOB);";
 const EXTENTS: [Extent; 3] = [Extent::SomePaths, Extent::ConflictsSkipped, Extent::Whole];
@@ -39,7 +37,6 @@ pub struct Filter {
     pub agent: Option<String>,
     pub action: Option<String>,
     pub session: Option<String>,
-    pub workspace: Option<AbsPath>,
     /// A literal part of the summary, target, agent or action. ASCII case is ignored.
     pub search: Option<String>,
     /// Whether it can be undone now.
@@ -226,8 +223,8 @@ fn insert(
     let searchable = [&*body.summary, &body.target, &body.agent, &body.action].join("\u{1f}");
     let mut statement = db.prepare_cached(&format!(
         "INSERT OR {} INTO receipts
-             (id, offset, length, risk, agent, action, session, workspace, searchable, reversible)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             (id, offset, length, risk, agent, action, session, searchable, reversible)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         if authentic { "REPLACE" } else { "IGNORE" }
     ))?;
     statement.execute(params![
@@ -238,7 +235,6 @@ fn insert(
         body.agent,
         body.action,
         body.session(),
-        body.step.as_ref().map(|step| step.workspace.as_os_str().as_bytes()),
         searchable.to_ascii_lowercase(),
         body.is_reversible(),
     ])?;
@@ -265,10 +261,6 @@ impl Filter {
             ("agent = ?", text(&self.agent)),
             ("action = ?", text(&self.action)),
             ("session = ?", text(&self.session)),
-            (
-                "workspace = ?",
-                self.workspace.as_ref().map(|w| w.as_os_str().as_bytes().to_vec().into()),
-            ),
             (
                 "instr(searchable, ?) > 0",
                 text(&self.search.as_deref().map(str::to_ascii_lowercase)),

@@ -84,8 +84,12 @@ impl Ledger {
         let file = match durable::if_found(durable::private().open(&path)).at("open", &path)? {
             Some(file) => file,
             None => {
-                // The head comes first, so that a ledger without one has been interfered with.
-                Head::create(&self.head_path(), &self.sealer)?;
+                // The head comes first, and once only, so a ledger without one has been interfered with.
+                let begun = self.data.path().join("ledger.begun");
+                if !begun.exists() {
+                    Head::create(&self.head_path(), &self.sealer)?;
+                }
+                durable::create_once(&begun, b"").at("create", &begun)?;
                 let file = durable::private().create(true).open(&path).at("create", &path)?;
                 durable::sync_parent(&path).at("create", &path)?;
                 file

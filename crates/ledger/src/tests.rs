@@ -221,3 +221,12 @@ fn a_search_is_literal() {
         assert_eq!(index.page(&filter, 1).unwrap().total, total, "{search}");
     }
 }
+
+#[test]
+fn removing_the_ledger_with_its_head_does_not_pass_for_a_fresh_start() {
+    let fixture = Fixture::with(1);
+    [fixture.ledger.path(), fixture.ledger.head_path()]
+        .iter()
+        .for_each(|file| fs::remove_file(file).unwrap());
+    assert_eq!(fixture.broken(), Some((1, Fault::HeadMissing)));
+}

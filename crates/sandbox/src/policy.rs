@@ -44,6 +44,13 @@ impl Policy {
         }
     }
 
+    /// Denied paths that a command could create. There is nothing there yet to close.
+    pub fn unenforced_denies(&self) -> impl Iterator<Item = &PathBuf> {
+        self.deny_paths.iter().filter(|path| {
+            !path.exists() && !crate::layout::is_glob(path) && self.could_write(path)
+        })
+    }
+
     /// Whether a confined command could have put something at `path`.
     pub fn could_write(&self, path: &std::path::Path) -> bool {
         let resolved = |path| glassbox_model::resolve_existing_part(path);

@@ -24,11 +24,19 @@ const HARMLESS_GIT_KEYS: &str = "core.repositoryformatversion core.filemode core
 
 /// Whether `path` is, or lies under, one of an agent's settings, hooks, commands or skills.
 pub fn is_agent_file(path: &RelPath) -> bool {
+    if is_in_agents_worktree(path) {
+        return false;
+    }
     let names: Vec<_> = path.components().collect();
     AGENT_FILES.split_whitespace().any(|file| {
         let wanted: Vec<_> = file.split('/').map(str::as_bytes).collect();
         names.windows(wanted.len()).any(|window| window == wanted)
     })
+}
+
+/// Claude Code keeps whole checkouts there, for its own commands to work in.
+pub fn is_in_agents_worktree(path: &RelPath) -> bool {
+    path.as_bytes().starts_with(b".claude/worktrees/")
 }
 
 /// Whether `path` is a folder that agent files lie in. A link in its place would bring in others.

@@ -81,7 +81,7 @@ pub fn aftermath(kept: &[PathBuf]) -> String {
     }
     let kept: Vec<_> = kept.iter().map(|path| path.display().to_string()).collect();
     format!(
-        "The undo was taken back, and newer content left in place. What it displaced is kept at {}",
+        "The undo was taken back except where there is newer work, and nothing was discarded. Look at {}",
         kept.join(", ")
     )
 }

@@ -9,6 +9,7 @@ mod observed;
 mod policy;
 mod project;
 mod prune;
+mod recording;
 mod refusals;
 mod repair;
 mod report;

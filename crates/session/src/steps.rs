@@ -46,8 +46,9 @@ impl Glassbox<'_> {
 
     /// Captures what the step may change. If that fails, the step's receipt will say so.
     pub fn begin(&self, project: &Project, mut opening: Opening) {
+        let confined = opening.confined;
         let unrepaired =
-            if opening.confined { " and protected files are not repaired after it" } else { "" };
+            if confined { " and protected files are not repaired after it" } else { "" };
         let begun = self.with_sequence(project, |sequence, deadline| {
             sequence.close_where(project, deadline, |step| {
                 step.is_abandoned() || step.key == opening.key
@@ -89,6 +90,9 @@ impl Glassbox<'_> {
             });
             sequence.commit()
         });
+        if confined {
+            self.keep_pulse(project);
+        }
         if let Err(error) = begun {
             self.listener.warn(&format!(
                 "this step cannot be undone{unrepaired}, because its capture failed: {error}"
@@ -119,7 +123,8 @@ impl Glassbox<'_> {
                 let gap = format!("what it changed could not be captured: {error}");
                 self.listener.warn(&gap);
                 fallback.body.gaps.push(glassbox_triage::redact(&gap));
-                fallback.body.step = Some(bare_step);
+                // The step may still be open, and its own id goes to the receipt that closes it.
+                (fallback.record_id, fallback.body.step) = (uuid::Uuid::new_v4(), Some(bare_step));
                 Some(self.ledger.append(fallback)?)
             }
             ended => ended?,

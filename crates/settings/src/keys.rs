@@ -31,7 +31,7 @@ macro_rules! keys {
 }
 
 keys! {
-    ENABLED: "sandbox.enabled", Switch, "false", SwitchTo(true), "Never run an agent or a command unconfined";
+    ENABLED: "sandbox.enabled", Switch, "false", SwitchTo(true), "Make `exec --no-sandbox` and `run`, which do not confine, refuse";
     NETWORK: "sandbox.network", Switch, "false", SwitchTo(false), "Reach every host";
     ALLOW_HOSTS: "sandbox.allow_hosts", List, "", Nothing, "Hosts to reach, as HOST or HOST:PORT; *.example.com covers its subdomains";
     PORTS: "sandbox.ports", List, "", Nothing, "Ports to publish on the host's loopback, as PORT or HOST_PORT:PORT";

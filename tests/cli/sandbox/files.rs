@@ -108,6 +108,7 @@ fn a_deny_inside_the_workspace_is_enforced_or_nothing_runs() {
         world.refuses(&deny, "cat sub/.envrc").says("sandbox.deny_paths");
         world.allows(&deny, "touch sub/new.txt");
         world.refuses(&deny, "mv keys moved");
+        world.exec(&["--deny", "later"], "true").ok().says("does not stop its creation");
     });
 }
 

@@ -160,6 +160,11 @@ fn an_upstream_proxy_is_honoured_and_its_login_stays_outside() {
                     .all(|head| head.contains(&name) && head.contains("Basic bWU6cEBzcw==")),
             "{requests:?}"
         );
+        world.set("http_proxy", format!("socks5://{}", upstream.address));
+        world
+            .exec(&["--allow-host", &name], &through_proxy(&format!("http://{name}/"))[0])
+            .fails()
+            .says("502");
         assert!(target.requests().is_empty());
     });
 }

@@ -156,3 +156,45 @@ fn a_sessions_server_cannot_plant_one_between_steps() {
         assert!(!world.has(".git/hooks/pre-commit") && !world.has(".mcp.json"));
     });
 }
+
+#[test]
+fn checkouts_and_moves_keep_what_the_person_already_had() {
+    everywhere(|world, _| {
+        world.sh("git init -q; echo {} > .mcp.json; git add .; git commit -qm one; git init -q old; git -C old config alias.s status");
+        world.allows(&[], "git clone -q . clone; git worktree add -q linked; git worktree add -q .claude/worktrees/a; mv old new; git -C new remote add o ../x");
+        assert_eq!(world.sh("git -C clone status -s; git -C linked status -s; git -C .claude/worktrees/a status -s; git -C new config alias.s"), "status\n");
+    });
+}
+
+#[test]
+fn a_hook_that_another_step_or_a_person_installs_stays() {
+    everywhere(|world, _| {
+        world.sh("git init -q");
+        let start = || {
+            let step = world
+                .command(&[
+                    "exec",
+                    "sh",
+                    "-c",
+                    "touch started; until [ -e go ]; do sleep 0.02; done",
+                ])
+                .spawn()
+                .unwrap();
+            wait_until("it has started", || world.has("started"));
+            step
+        };
+        let mut step = start();
+        world.exec(&["--no-sandbox"], "touch .git/hooks/pre-commit").ok();
+        world.sh("touch go");
+        step.wait().unwrap();
+
+        world.sh("rm go started");
+        let mut step = start();
+        step.kill().unwrap();
+        step.wait_with_output().unwrap();
+        // As if the person had come back an hour later.
+        world.sh("touch -d '1 hour ago' ../.glassbox/workspaces/*/pulse; touch .mcp.json");
+        world.glassbox("log").ok().says("unfinished");
+        assert!(world.has(".git/hooks/pre-commit") && world.has(".mcp.json"));
+    });
+}

@@ -97,7 +97,8 @@ fn work_done_between_a_crash_and_its_recovery_stays_in_place() {
             .contains("after a swap")
     });
     world.write("a", "mine\n");
-    let kept = world.glassbox("status --json").ok().says("kept at").json()["displaced"][0].clone();
+    let kept =
+        world.glassbox("status --json").ok().says("newer work").json()["displaced"][0].clone();
     assert_eq!((&*world.read("a"), &*world.read(kept.as_str().unwrap())), ("mine\n", "new\n"));
 }
 
@@ -153,4 +154,15 @@ fn a_folder_swapped_during_an_undo_leads_it_nowhere() {
 #[test]
 fn a_name_taken_during_an_undo_stays() {
     race_at_every_point("rm d/a", "echo newer > d/a", "cat d/a");
+}
+
+#[test]
+fn a_damaged_journal_is_reported_once_and_blocks_nothing() {
+    let world = World::with("touch a");
+    world.agent("true");
+    world.sh(
+        "mkdir ../.glassbox/journal; echo x > ../.glassbox/journal/$(ls ../.glassbox/workspaces)",
+    );
+    world.exec(&["--no-sandbox"], "rm a").ok().says("journal was damaged");
+    assert!(world.glassbox("undo -y").ok().stderr.is_empty() && world.has("a"));
 }

@@ -173,9 +173,9 @@ impl Planner<'_> {
         let at_stake = |path: &RelPath, item: &Item| {
             let matters =
                 item.target().is_some() || item.conflict().is_some_and(Conflict::yields_to_force);
-            let is_open_database = units.is_database(path)
-                && item.verdict == Verdict::AlreadyUndone
-                && item.now() == &item.original;
+            // A server that has any file of a database open has the whole of it open.
+            let is_open_database =
+                units.is_database(path) && item.verdict == Verdict::AlreadyUndone;
             item.now()
                 .content()
                 .and(item.live.stat)

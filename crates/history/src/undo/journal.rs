@@ -66,12 +66,12 @@ impl<'j> Journal<'j> {
                     .cipher()
                     .unseal(LABEL, &sealed)
                     .and_then(|bytes| postcard::from_bytes(&bytes).ok());
-                return Ok(Some(Self {
-                    data,
-                    store,
-                    intent: intent.ok_or(UndoError::BadJournal(file.clone()))?,
-                    file,
-                }));
+                let Some(intent) = intent else {
+                    // Reported once. It must not keep the workspace from being recorded for good.
+                    fs::rename(&file, file.with_extension("damaged")).at("rename", &file)?;
+                    return Err(UndoError::BadJournal);
+                };
+                return Ok(Some(Self { data, store, intent, file }));
             }
         }
         Ok(None)
@@ -168,9 +168,18 @@ impl<'j> Journal<'j> {
         outcome.and_then(|()| self.sync(root, &holdings))
     }
 
-    fn reverse_with(&self, swapper: &mut Swapper) {
-        // What cannot be put back stays in its slot, and is reported from there.
-        self.intent.operations.iter().rev().for_each(|operation| drop(swapper.reverse(operation)));
+    /// Returns the paths that could not be put back, because of newer work there.
+    fn reverse_with(&self, swapper: &mut Swapper) -> Vec<PathBuf> {
+        let stuck = self
+            .intent
+            .operations
+            .iter()
+            .rev()
+            .filter(|operation| swapper.reverse(operation).is_err());
+        stuck
+            .filter_map(Operation::trade)
+            .map(|trade| self.intent.workspace.join(&trade.path))
+            .collect()
     }
 
     fn sync(&self, root: &Dir, holdings: &[Option<Dir>]) -> Result<(), UndoError> {
@@ -202,12 +211,14 @@ impl<'j> Journal<'j> {
         self.close(|trade| &trade.old, keep_displaced)
     }
 
-    /// Puts the workspace back as it was. Returns where anything is kept that could not be put back.
+    /// Puts the workspace back as it was. Returns the paths where it could not, and where
+    /// what belongs there is kept.
     pub fn roll_back(mut self) -> Result<Vec<PathBuf>, UndoError> {
+        let mut stuck = Vec::new();
         if self.ticket().is_some() && self.file.exists() {
             if let Ok(root) = Dir::open_resolved(&self.intent.workspace) {
                 let holdings = self.open_holdings();
-                self.reverse_with(&mut Swapper::new(self.store, &root, &holdings));
+                stuck = self.reverse_with(&mut Swapper::new(self.store, &root, &holdings));
                 self.sync(&root, &holdings)?;
             }
             // Once slots are being emptied, an empty one no longer means that its trade happened.
@@ -217,7 +228,7 @@ impl<'j> Journal<'j> {
                 .at("rename", &self.file)?;
             self.file = reversed;
         }
-        self.close(|trade| &trade.new, false)
+        Ok([stuck, self.close(|trade| &trade.new, false)?].concat())
     }
 
     fn close(
@@ -260,10 +271,7 @@ impl<'j> Journal<'j> {
     }
 
     fn trades(&self) -> impl Iterator<Item = &Trade> {
-        self.intent.operations.iter().filter_map(|operation| match operation {
-            Operation::Trade(trade) => Some(trade),
-            Operation::Retouch { .. } => None,
-        })
+        self.intent.operations.iter().filter_map(Operation::trade)
     }
 
     fn open_holdings(&self) -> Vec<Option<Dir>> {

@@ -12,7 +12,6 @@ mod swap;
 mod units;
 
 use std::io;
-use std::path::PathBuf;
 
 use glassbox_model::{FileError, RelPath};
 
@@ -28,8 +27,10 @@ pub enum UndoError {
     Raced(RelPath),
     #[error("cannot restore {path}: {cause}")]
     Failed { path: RelPath, cause: StoreError },
-    #[error("the journal {} of an interrupted undo is damaged", .0.display())]
-    BadJournal(PathBuf),
+    #[error(
+        "its journal was damaged, so it may be half done; `glassbox status` lists what it displaced"
+    )]
+    BadJournal,
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]

@@ -26,6 +26,12 @@ pub enum Operation {
     },
 }
 
+impl Operation {
+    pub fn trade(&self) -> Option<&Trade> {
+        if let Self::Trade(trade) = self { Some(trade) } else { None }
+    }
+}
+
 /// Trades what is at `path` for what is in a slot of a holding. Either may be nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trade {

@@ -10,6 +10,8 @@ use std::path::Path;
 use glassbox_model::AbsPath;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::deny::is_glob;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {

@@ -162,7 +162,8 @@ fn forward(
     let Request { host, port, plain, early } = request;
     let authority = HostRule { host: host.clone(), port: Some(port) }.to_string();
     let addresses = checked_addresses(&host, port, &authority, network)?;
-    let upstream = Upstream::for_host(&host, plain.is_none());
+    let upstream =
+        Upstream::for_host(&host, port, plain.is_none()).map_err(Failure::Unreachable)?;
     // Behind a proxy a name often cannot be resolved at all, and is left to that proxy.
     let addresses = upstream.as_ref().map_or(addresses, |via| {
         (via.host.as_str(), via.port).to_socket_addrs().map(Vec::from_iter)

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
 
 use glassbox_history::store::Sink;
 use glassbox_history::{Batch, Change, Node, Omission, Snapshot, Store, StoreError};
@@ -13,7 +15,7 @@ use serde_json::Value;
 use super::git_config;
 use crate::Observed;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Concern {
     AgentFile,
     Hook,
@@ -23,13 +25,25 @@ enum Concern {
     CommonDir,
 }
 
+/// What the person had already, which a move or a checkout may put in a new place.
+#[derive(Default)]
+struct Known {
+    files: HashSet<(Vec<u8>, Blob)>,
+    /// The text of the git configurations that have gone from where they were.
+    configs: Vec<u8>,
+}
+
 pub struct Judge<'j> {
-    store: &'j Store,
-    batch: &'j Batch<'j>,
-    workspace: &'j Workspace,
-    start: &'j Snapshot,
-    now: &'j Snapshot,
-    observed: &'j Observed,
+    pub store: &'j Store,
+    pub batch: &'j Batch<'j>,
+    pub workspace: &'j Workspace,
+    pub start: &'j Snapshot,
+    pub now: &'j Snapshot,
+    pub observed: &'j Observed,
+    /// The paths whose changes were counted to this step, and not to one that overlapped it.
+    pub own: &'j HashSet<RelPath>,
+    /// For a step that was killed: the command cannot have changed anything after this.
+    pub ended: Option<SystemTime>,
 }
 
 /// Git takes a folder of any name for a repository if it has these.
@@ -62,18 +76,7 @@ fn concern(snapshot: &Snapshot, path: &RelPath) -> Option<Concern> {
     }
 }
 
-impl<'j> Judge<'j> {
-    pub fn new(
-        store: &'j Store,
-        batch: &'j Batch,
-        workspace: &'j Workspace,
-        start: &'j Snapshot,
-        now: &'j Snapshot,
-        observed: &'j Observed,
-    ) -> Self {
-        Self { store, batch, workspace, start, now, observed }
-    }
-
+impl Judge<'_> {
     /// For each path to repair, a change from what it should be to what it is.
     pub fn reversals(&self) -> Result<Vec<Change>, StoreError> {
         let mut changes = self.start.changes_to(self.now);
@@ -100,46 +103,70 @@ impl<'j> Judge<'j> {
         }
         changes.sort_by(|a, b| a.path.cmp(&b.path));
 
-        let identity = |snapshot, path: &RelPath, node: &Node| {
-            Some((concern(snapshot, path)?, path.name().to_vec(), node.content()?))
-        };
-        let moved: HashSet<_> = changes
-            .iter()
-            .filter(|c| c.after.is_absent())
-            .filter_map(|c| identity(self.start, &c.path, &c.before))
-            .collect();
+        let known = self.known(&changes)?;
         let mut reversals = Vec::new();
         for change in changes.iter().filter(|change| change.after.is_covered()) {
-            let is_at_top =
-                change.path.components().next().and_then(RelPath::new).is_some_and(|top| {
-                    protected::is_agent_file(&top) || protected::holds_agent_files(&top)
-                });
-            let was_only_moved = !is_at_top
-                && change.before.is_absent()
-                && identity(self.now, &change.path, &change.after)
-                    .is_some_and(|it| it.0 != Concern::Pointer && moved.contains(&it));
-            let is_named = self
-                .observed
-                .protected
-                .iter()
-                .any(|path| self.workspace.root().join(&change.path).starts_with(&**path));
-            let its_concern = concern(self.now, &change.path)
-                .or((is_named && !change.is_of_folder()).then_some(Concern::AgentFile));
-            let wanted = match its_concern {
-                // Removing is harmless, except of the settings that keep us switched on.
-                _ if change.after.is_absent() => {
-                    (is_at_top && self.held_settings(change)).then(|| change.before.clone())
-                }
-                Some(concern) if !was_only_moved => self.remedy(concern, change)?,
-                _ => None,
-            };
-            let is_excused =
-                || its_concern == Some(Concern::AgentFile) && self.is_someone_elses(change);
-            reversals.extend(
-                wanted.filter(|_| !is_excused()).map(|before| Change { before, ..change.clone() }),
-            );
+            let wanted = self.wanted(change, &known)?.filter(|_| !self.is_someone_elses(change));
+            reversals.extend(wanted.map(|before| Change { before, ..change.clone() }));
         }
         Ok(reversals)
+    }
+
+    fn known(&self, changes: &[Change]) -> Result<Known, StoreError> {
+        let mut known = Known::default();
+        let removed = changes
+            .iter()
+            .filter(|change| change.after.is_absent())
+            .map(|change| (&change.path, &change.before));
+        let may_be_copied = changes.iter().any(|change| protected::is_agent_file(&change.path));
+        let agent_files = self
+            .start
+            .entries()
+            .take_while(|_| may_be_copied)
+            .filter(|(path, _)| protected::is_agent_file(path));
+        for (path, node) in removed.chain(agent_files) {
+            match concern(self.start, path) {
+                Some(Concern::Config) => {
+                    known.configs.extend([self.text(node)?, b"\n".into()].concat())
+                }
+                // In another folder it would point to another place.
+                Some(Concern::Pointer) if !self.text(node)?.starts_with(b"gitdir: /") => {}
+                Some(_) => known
+                    .files
+                    .extend(node.content().map(|content| (path.name().to_vec(), content))),
+                None => {}
+            }
+        }
+        Ok(known)
+    }
+
+    /// What the path should be instead, if it cannot stay as it is.
+    fn wanted(&self, change: &Change, known: &Known) -> Result<Option<Node>, StoreError> {
+        let top = change.path.ancestors().last().unwrap_or(change.path.clone());
+        let is_at_top = (protected::is_agent_file(&top) || protected::holds_agent_files(&top))
+            && !protected::is_in_agents_worktree(&change.path);
+        let is_known = |content| known.files.contains(&(change.path.name().to_vec(), content));
+        let is_named = self
+            .observed
+            .protected
+            .iter()
+            .any(|path| self.workspace.root().join(&change.path).starts_with(&**path));
+        match concern(self.now, &change.path)
+            .or((is_named && !change.is_of_folder()).then_some(Concern::AgentFile))
+        {
+            // Removing is harmless, except of the settings that keep us switched on.
+            _ if change.after.is_absent() => {
+                Ok((is_at_top && self.held_settings(change)).then(|| change.before.clone()))
+            }
+            _ if !is_at_top
+                && change.before.is_absent()
+                && change.after.content().is_some_and(is_known) =>
+            {
+                Ok(None)
+            }
+            Some(concern) => self.remedy(concern, change, known),
+            None => Ok(None),
+        }
     }
 
     fn held_settings(&self, change: &Change) -> bool {
@@ -147,10 +174,20 @@ impl<'j> Judge<'j> {
             || self.start.under(&change.path).any(|(path, _)| protected::is_agent_file(path))
     }
 
-    /// What the path should be instead, if it cannot stay as it is.
-    fn remedy(&self, concern: Concern, change: &Change) -> Result<Option<Node>, StoreError> {
-        let (before, after) = (self.text(&change.before)?, self.text(&change.after)?);
-        let is_new_file = change.before.is_absent() && change.after.content().is_some();
+    fn remedy(
+        &self,
+        concern: Concern,
+        change: &Change,
+        known: &Known,
+    ) -> Result<Option<Node>, StoreError> {
+        let before = if change.before.is_absent() {
+            known.configs.clone()
+        } else {
+            self.text(&change.before)?
+        };
+        let after = self.text(&change.after)?;
+        let is_new_file = (change.before.is_absent() || change.before.is_dir())
+            && change.after.content().is_some();
         let is_harmless = match (concern, &change.after) {
             (Concern::Config, Node::File { meta, .. }) => {
                 let in_workspace =
@@ -195,7 +232,8 @@ impl<'j> Judge<'j> {
         self.workspace.relative(&resolve_existing_part(&target))
     }
 
-    /// A person's edit of a file that the kernel was guarding, or the agent's of its own permissions.
+    /// An edit made after the command had ended, one made by another step or in spite of the kernel's
+    /// guard, or the agent's edit of its own permissions.
     fn is_someone_elses(&self, change: &Change) -> bool {
         let path = self.workspace.root().join(&change.path);
         let covers = |paths: &[AbsPath]| paths.iter().any(|known| path.starts_with(&**known));
@@ -218,8 +256,15 @@ impl<'j> Judge<'j> {
                 && without_permissions(&change.after)
                     .is_some_and(|after| Some(after) == without_permissions(&change.before))
         };
-        self.observed.written.as_deref().is_some_and(|written| !covers(written))
-            && ((is_guarded && covers(&self.observed.protected)) || only_permissions())
+        let changed = path.ancestors().find_map(|path| path.symlink_metadata().ok()).map(|found| {
+            SystemTime::UNIX_EPOCH + Duration::from_secs(found.ctime().unsigned_abs())
+        });
+        let has_other_author = (is_guarded && covers(&self.observed.protected))
+            || only_permissions()
+            || (!self.own.contains(&change.path) && self.start.get(&change.path) != &change.after);
+        self.ended.is_some_and(|ended| changed > Some(ended))
+            || (has_other_author
+                && self.observed.written.as_deref().is_some_and(|written| !covers(written)))
     }
 
     fn text(&self, node: &Node) -> Result<Vec<u8>, StoreError> {

@@ -10,10 +10,29 @@ use glassbox_model::{Draft, Extent, IoContext, RelPath, Reversal, Risk, Step, ac
 use glassbox_sys::dir::Dir;
 
 use self::judge::Judge;
-use crate::sequence::{Sequence, summary};
-use crate::{Error, Observed, Project, Result};
+use crate::sequence::{Home, Sequence, summary};
+use crate::{Error, Glassbox, Observed, Project, Result};
 
 const BLOCKED_SUFFIX: &str = ".blocked-by-glassbox";
+
+const PULSE_FILE: &str = "pulse";
+const PULSE: std::time::Duration = std::time::Duration::from_secs(1);
+
+impl Glassbox<'_> {
+    /// Notes, for as long as this process lives, that its confined command may be running. If it is
+    /// killed, the repair then knows which later changes are a person's.
+    pub(crate) fn keep_pulse(&self, project: &Project) {
+        let file = Home::of(&self.data, project.workspace.root()).file(PULSE_FILE);
+        let Ok(file) = glassbox_sys::durable::private().create(true).open(file) else { return };
+        let beat = move || file.set_modified(std::time::SystemTime::now()).is_ok();
+        beat();
+        std::thread::spawn(move || {
+            while beat() {
+                std::thread::sleep(PULSE);
+            }
+        });
+    }
+}
 
 impl Sequence<'_> {
     /// Repairs after the open step at `at`, which has just been scanned, and takes the repaired
@@ -50,7 +69,21 @@ impl Sequence<'_> {
         // Every change since the step began, whichever open step it was counted to.
         let start = Snapshot::load(self.store, start)?;
         let batch = self.store.batch();
-        let judge = Judge::new(self.store, &batch, &project.workspace, &start, now, observed);
+        let earlier = summary::read_changes(self.store, step.changes)?;
+        let own = earlier.iter().map(|change| change.path.clone()).collect();
+        let last_alive =
+            std::fs::metadata(self.home.file(PULSE_FILE)).and_then(|found| found.modified());
+        let ended = last_alive.ok().filter(|_| step.is_abandoned()).map(|time| time + PULSE * 3);
+        let judge = Judge {
+            store: self.store,
+            batch: &batch,
+            workspace: &project.workspace,
+            start: &start,
+            now,
+            observed,
+            own: &own,
+            ended,
+        };
         let (reversals, unseen) = (judge.reversals()?, judge.hidden_from_capture());
         batch.commit()?;
 
@@ -60,13 +93,9 @@ impl Sequence<'_> {
             repaired
                 .extend(summary::listed(&reversals).into_iter().map(|change| change.path.clone()));
             let made = self.put_back(project, &root, reversals, &repaired)?;
-            let earlier = summary::read_changes(self.store, self.state.open[at].changes)?;
-            let own: Vec<_> = made
-                .into_iter()
-                .filter(|made| earlier.iter().any(|change| change.path == made.path))
-                .collect();
+            let made = made.into_iter().filter(|made| own.contains(&made.path));
             let net: Vec<_> =
-                by_path(earlier.into_iter().chain(own)).into_values().flatten().collect();
+                by_path(earlier.into_iter().chain(made)).into_values().flatten().collect();
             let batch = self.store.batch();
             self.state.open[at].changes = Some(batch.put_value(&net)?);
             batch.commit()?;
