@@ -10,6 +10,8 @@ use crate::pattern::{Pattern, among};
 
 const LONGEST_COMMAND: usize = 20_000;
 const LONGEST_STATEMENT: usize = 2_000;
+/// The parser takes quadratic time over a broken pipeline, and cannot be interrupted there.
+const MOST_PIPES: usize = 1_500;
 /// The command and the scripts in it, at any depth.
 const MOST_SCRIPTS: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -25,6 +27,7 @@ const STARTUP_FILES: &str =
 
 pub fn label(source: &str) -> Label {
     if source.chars().count() > LONGEST_COMMAND
+        || source.matches('|').count() > MOST_PIPES
         || source
             .split(['\n', ';'])
             .flat_map(|part| part.split("&&"))

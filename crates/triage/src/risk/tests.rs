@@ -93,6 +93,7 @@ fn only_plain_reading_is_low() {
 #[test]
 fn what_cannot_be_inspected_is_high() {
     assert_eq!(risk(&"ls\n".repeat(10_000)), High);
+    assert_eq!(risk(&"ls |\n".repeat(2_000)), High);
     assert_eq!(risk(&format!("echo {}", "x".repeat(2_000))), High);
     assert_ne!(risk(&"(\n".repeat(9_000)), Low);
 }
