@@ -54,7 +54,7 @@ impl<'s> Step<'s> {
             body.metadata.set("error", glassbox_triage::redact(failure.message()));
         }
         body.gaps.extend(
-            observed.overflowed.then(|| "it did too much for all of it to be listed".into()),
+            observed.is_partial.then(|| "not all that it did or was refused is listed".into()),
         );
         let receipt = match &project {
             Some(project) => glassbox.end(project, Ending { key, draft, named: None, observed }),

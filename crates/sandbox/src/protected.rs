@@ -20,7 +20,9 @@ const HARMLESS_GIT_KEYS: &str = "core.repositoryformatversion core.filemode core
     submodule.active init.defaultbranch pull.rebase pull.ff push.default push.autosetupremote \
     push.followtags fetch.prune merge.ff merge.conflictstyle rebase.* rerere.* commit.gpgsign \
     tag.gpgsign gpg.format gc.auto gc.autodetach maintenance.auto color.* color.*.* advice.* status.* \
-    diff.algorithm diff.renames lfs.repositoryformatversion receive.denycurrentbranch";
+    diff.algorithm diff.renames lfs.repositoryformatversion receive.denycurrentbranch \
+    core.splitindex core.trustctime core.checkstat core.sharedrepository core.commitgraph pack.* \
+    feature.* protocol.version commit.verbose branch.*.vscode-merge-base lfs.*.access";
 
 /// Whether `path` is, or lies under, one of an agent's settings, hooks, commands or skills.
 pub fn is_agent_file(path: &RelPath) -> bool {

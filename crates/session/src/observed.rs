@@ -8,8 +8,8 @@ use glassbox_triage::{Redactor, redact};
 pub struct Observed {
     pub details: Details,
     pub sandbox: Option<Enforcement>,
-    /// So much happened that some of it went unreported.
-    pub overflowed: bool,
+    /// The lists hold something, but not everything.
+    pub is_partial: bool,
     /// Protected files that the sandbox found, such as the target of a hook that is a link.
     pub(crate) protected: Vec<AbsPath>,
     /// Protected files that the command wrote to. `None` if that could not be seen.
@@ -28,7 +28,7 @@ impl Observed {
         Self {
             details,
             sandbox: Some(running.enforcement.clone()),
-            overflowed: false,
+            is_partial: false,
             protected: running.protected.clone(),
             written: seen.then(Vec::new),
         }
@@ -36,6 +36,8 @@ impl Observed {
 
     pub fn note(&mut self, observation: Observation) {
         let details = &mut self.details;
+        // With no supervisor, the proxy still tells what passes through it.
+        self.is_partial |= details.processes.is_none();
         match observation {
             Observation::Denied(Denial { operation, target, hint }) => {
                 details.denied.get_or_insert_default().push(Denial {
@@ -58,7 +60,7 @@ impl Observed {
             Observation::WroteProtected(path) => {
                 self.written.iter_mut().for_each(|written| written.push(path.clone()))
             }
-            Observation::Overflow => (self.overflowed, self.written) = (true, None),
+            Observation::Overflow => (self.is_partial, self.written) = (true, None),
         }
     }
 }

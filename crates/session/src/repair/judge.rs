@@ -3,14 +3,12 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use glassbox_history::store::Sink;
 use glassbox_history::{Batch, Change, Node, Omission, Snapshot, Store, StoreError};
-use glassbox_model::{AbsPath, Blob, Level, RelPath, Workspace, resolve_existing_part};
+use glassbox_model::{Blob, RelPath, Workspace, resolve_existing_part};
 use glassbox_sandbox::protected;
-use serde_json::Value;
 
 use super::git_config;
 use crate::Observed;
@@ -232,42 +230,7 @@ impl Judge<'_> {
         self.workspace.relative(&resolve_existing_part(&target))
     }
 
-    /// An edit made after the command had ended, one made by another step or in spite of the kernel's
-    /// guard, or the agent's edit of its own permissions.
-    fn is_someone_elses(&self, change: &Change) -> bool {
-        let path = self.workspace.root().join(&change.path);
-        let covers = |paths: &[AbsPath]| paths.iter().any(|known| path.starts_with(&**known));
-        let is_guarded = self
-            .observed
-            .sandbox
-            .as_ref()
-            .is_some_and(|sandbox| sandbox.level == Level::Namespaces);
-        let without_permissions = |node: &Node| {
-            let mut settings = if node.is_absent() {
-                Value::Object(Default::default())
-            } else {
-                serde_json::from_slice(&self.text(node).ok()?).ok()?
-            };
-            let permissions = settings.as_object_mut()?.remove("permissions").unwrap_or_default();
-            Some((settings, permissions["defaultMode"].clone()))
-        };
-        let only_permissions = || {
-            change.path.name() == b"settings.local.json"
-                && without_permissions(&change.after)
-                    .is_some_and(|after| Some(after) == without_permissions(&change.before))
-        };
-        let changed = path.ancestors().find_map(|path| path.symlink_metadata().ok()).map(|found| {
-            SystemTime::UNIX_EPOCH + Duration::from_secs(found.ctime().unsigned_abs())
-        });
-        let has_other_author = (is_guarded && covers(&self.observed.protected))
-            || only_permissions()
-            || (!self.own.contains(&change.path) && self.start.get(&change.path) != &change.after);
-        self.ended.is_some_and(|ended| changed > Some(ended))
-            || (has_other_author
-                && self.observed.written.as_deref().is_some_and(|written| !covers(written)))
-    }
-
-    fn text(&self, node: &Node) -> Result<Vec<u8>, StoreError> {
+    pub fn text(&self, node: &Node) -> Result<Vec<u8>, StoreError> {
         node.content().map_or(Ok(Vec::new()), |content: Blob| self.store.read(content))
     }
 

@@ -1,6 +1,7 @@
 //! Putting back protected files that a confined command changed where the kernel could not refuse.
 //! A repair is an undo like any other: what it removes is saved, and it has a receipt.
 
+mod authorship;
 mod git_config;
 mod judge;
 
