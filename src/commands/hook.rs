@@ -83,8 +83,12 @@ fn within_time_limit(context: &Context, work: impl FnOnce() -> Outcome<()>) -> R
             == Err(mpsc::RecvTimeoutError::Timeout)
         {
             // The ledger may be the very thing that is stuck. Ending at any point is safe.
-            std::thread::spawn(move || note_gap(&context, "a hook ran out of time"));
-            std::thread::sleep(Duration::from_secs(1));
+            let (noting, is_noted) = mpsc::channel::<()>();
+            std::thread::spawn(move || {
+                note_gap(&context, "a hook ran out of time");
+                drop(noting);
+            });
+            let _ = is_noted.recv_timeout(Duration::from_secs(4));
             std::process::exit(0);
         }
     });
