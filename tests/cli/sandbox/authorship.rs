@@ -1,6 +1,7 @@
 //! A confined command's changes are known to be its own.
 
-use std::process::Child;
+use std::io::Write;
+use std::process::{Child, Stdio};
 
 use super::{Level, everywhere, python};
 use crate::world::{Run, World, column, needs_programs, wait_until};
@@ -9,7 +10,7 @@ use crate::world::{Run, World, column, needs_programs, wait_until};
 fn paused(world: &World, options: &[&str], script: &str, sign: &str) -> Child {
     let script = format!("{script}; : > {sign}; read line || true");
     let mut command = world.command(&[&["exec"], options, &["--", "sh", "-ec", &script]].concat());
-    let child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let child = command.stdin(Stdio::piped()).spawn().unwrap();
     wait_until("the step is under way", || world.has(sign));
     child
 }
@@ -210,7 +211,7 @@ fn what_a_person_saves_in_a_folder_comes_back_after_the_step_has_moved_it() {
             world.sh("rm -rf src sign; mkdir -p src/deep; seq 3 | tee src/deep/a src/still");
             let script = format!(": > sign; read line || true; rm sign; {script}");
             let mut command = world.command(&["exec", "--", "sh", "-ec", &script]);
-            let step = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+            let step = command.stdin(Stdio::piped()).spawn().unwrap();
             wait_until("the step is under way", || world.has("sign"));
             world.sh("echo mine >> src/deep/a; mkdir src/new; echo mine > src/new/b");
             let mut wanted = world.tree();
@@ -218,6 +219,57 @@ fn what_a_person_saves_in_a_folder_comes_back_after_the_step_has_moved_it() {
             finish(world, step);
             world.glassbox("undo -y").ok();
             assert_eq!(world.tree(), wanted, "{script}");
+        }
+    });
+}
+
+/// Nothing shows when a supervisor has begun to watch a file, or has looked at it again.
+fn let_the_supervisor_look() {
+    std::thread::sleep(std::time::Duration::from_millis(700));
+}
+
+#[test]
+fn a_persons_write_to_a_file_that_a_step_keeps_open_is_not_undone_with_it() {
+    everywhere(|world, _| {
+        world.sh("echo 1 | tee appended replaced read");
+        let script = "exec 3<>appended 4<>replaced 5>>read; echo 2 >&5";
+        let step = paused(world, &[], script, "sign");
+        let_the_supervisor_look();
+        world.sh("echo mine >> appended; sed -i s/1/mine/ replaced; cat read");
+        let_the_supervisor_look();
+        assert_eq!(
+            finish(world, step),
+            ["appended during", "read exact", "replaced during", "sign exact"]
+        );
+        let id = world.newest_id();
+
+        world.glassbox("undo -y").ok().says("the change may be yours");
+        let files = ["appended", "replaced", "read"];
+        assert_eq!(files.map(|file| world.read(file)), ["1\nmine\n", "mine\n", "1\n"]);
+        world.glassbox(&format!("undo -y --uncertain {id}")).ok();
+        assert_eq!(files.map(|file| world.read(file)), ["1\n"; 3]);
+    });
+}
+
+#[test]
+fn the_writes_of_a_persons_server_are_not_undone_with_a_step_that_opened_its_files() {
+    everywhere(|world, _| {
+        world.sh("seq 9 | tee closed kept");
+        let server = "exec 3>>closed 4>>kept; : > ../up; read line; echo mine >&3; echo mine >&4; read line";
+        let mut server = world.program("sh").args(["-c", server]).stdin(Stdio::piped()).spawn().unwrap();
+        wait_until("the server is up", || world.has("../up"));
+        let script = "printf A 1<>closed; exec 3<>kept";
+        let step = paused(world, &[], script, "sign");
+        let_the_supervisor_look();
+        let_the_supervisor_look();
+        server.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+        let_the_supervisor_look();
+        assert_eq!(finish(world, step), ["closed exact", "kept during", "sign exact"]);
+        server.wait().unwrap();
+
+        world.glassbox("undo -y").ok();
+        for file in ["closed", "kept"] {
+            assert_eq!(world.read(file), "1\n2\n3\n4\n5\n6\n7\n8\n9\nmine\n");
         }
     });
 }

@@ -20,6 +20,8 @@ enum Mention<'m> {
     Took(Option<&'m Version>),
     Left(Option<&'m Version>),
     Tree,
+    /// With the time of the change that another program may have made.
+    Shared(i128),
 }
 
 type Timeline<'t> = Vec<(i128, Writer, Mention<'t>)>;
@@ -61,6 +63,9 @@ impl<'m> Mentions<'m> {
                         all.add(path, entry.time, writer, Mention::Left(left.as_ref()))
                     }
                     Event::TookTree(path) => all.add(path, entry.time, writer, Mention::Tree),
+                    Event::Shared { path, changed } => {
+                        all.add(path, entry.time, writer, Mention::Shared(*changed))
+                    }
                     Event::MovedIn { from, to } => all.moved_in.push((writer, from, to)),
                     _ => {}
                 }
@@ -91,7 +96,8 @@ impl<'m> Mentions<'m> {
         self.paths.iter().filter(move |(_, all)| was_found(all)).map(|(path, _)| *path)
     }
 
-    /// Each change in its parts, oldest first for each path.
+    /// Each change in its parts, oldest first for each path. The attribution of a part that has a
+    /// writer says how sure that is.
     pub fn cut(
         &self,
         interval: &Interval,
@@ -179,13 +185,22 @@ impl Interval<'_> {
     ) -> Result<()> {
         // The last is the one that is writing. `true` marks a hold on a whole folder.
         let mut holders: Vec<(Writer, bool)> = Vec::new();
-        let mut move_to = |node: &mut Node, next: Node, holders: &[(Writer, bool)]| {
+        let mut move_to = |node: &mut Node, next: Node, holders: &[(Writer, bool)], is_shared| {
             let writer = holders.last().map(|(writer, _)| *writer);
-            parts.extend(Change::between(path, node, &next).map(|change| (writer, change)));
+            let attribution = if is_shared { Attribution::Uncertain } else { Attribution::Exact };
+            let change = Change::between(path, node, &next);
+            parts.extend(change.map(|change| (writer, Change { attribution, ..change })));
             *node = next;
         };
+        // The other program may well be another confined command.
+        let has_one_log = timeline.iter().all(|(_, writer, _)| *writer == timeline[0].1);
+        let mut is_shared = false;
         for &(_, writer, mention) in timeline {
             let next = match mention {
+                Mention::Shared(changed) => {
+                    is_shared |= has_one_log && changed > self.earlier_end;
+                    continue;
+                }
                 Mention::Took(Some(found)) => Some(self.found(found, &node, &after)?),
                 Mention::Left(Some(left)) if holders.last() == Some(&(writer, false)) => {
                     Some(self.left(path, left, &after)?)
@@ -193,14 +208,14 @@ impl Interval<'_> {
                 _ => None,
             };
             if let Some(next) = next {
-                move_to(&mut node, next, &holders);
+                move_to(&mut node, next, &holders, std::mem::take(&mut is_shared));
                 holders.retain(|(_, is_tree)| !is_tree);
             }
             let holder = (writer, matches!(mention, Mention::Tree));
             holders.retain(|known| *known != holder);
             holders.extend((!matches!(mention, Mention::Left(_))).then_some(holder));
         }
-        move_to(&mut node, after, &holders);
+        move_to(&mut node, after, &holders, is_shared);
         Ok(())
     }
 

@@ -34,7 +34,7 @@ pub fn assign(
     };
     let assign = |(writer, change): (Option<Writer>, Change)| {
         let (heir, attribution) = match writer {
-            Some(writer) => (heir_of_log(state, writer, &change), Attribution::Exact),
+            Some(writer) => (heir_of_log(state, writer, &change), change.attribution),
             None => match likeliest(&state.open, &change) {
                 Some((at, how)) if how == Attribution::Exact || !is_plainly_anothers(&change) => {
                     (Heir::Step(at), how)

@@ -99,7 +99,11 @@ impl<'a> Supervisor<'a> {
             .filter(|group| *group == process::getpgrp());
         self.unwatched.take_if(|_| needs.supervises_sockets());
         let sees_writes = needs.supervised && needs.watches_files;
-        let authorship = if sees_writes { Authorship::start(&plan) } else { Authorship::default() };
+        let authorship = if sees_writes {
+            Authorship::start(&plan, self.processes.clone())
+        } else {
+            Authorship::default()
+        };
         // The terminal's signals are for the command, and its output must end when the command does.
         let _ = process::setsid();
         spawn::release_standard_streams()?;

@@ -5,6 +5,8 @@
 
 mod coverage;
 #[cfg(target_os = "linux")]
+mod open_files;
+#[cfg(target_os = "linux")]
 mod recorder;
 #[cfg(target_os = "linux")]
 mod versions;
@@ -63,6 +65,8 @@ pub enum Event {
     TookTree(RelPath),
     /// What is now at `to` came from a place that captures skip.
     MovedIn { from: RelPath, to: RelPath },
+    /// Another program may have written to a file that the command has open, at the time `changed`.
+    Shared { path: RelPath, changed: i128 },
 }
 
 /// What stood at a path at one moment.

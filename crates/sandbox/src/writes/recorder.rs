@@ -12,6 +12,7 @@ use glassbox_sys::dir::{Dir, Kind, Stat};
 use glassbox_sys::durable;
 use glassbox_sys::lock::{Access, Lock};
 
+use super::open_files::{IsOwn, OpenFiles};
 use super::versions::{Harm, Place, files_under};
 use super::{COVERAGE, Coverage, Entry, Event, LABEL, Version, WriteLog};
 use crate::frames;
@@ -44,6 +45,9 @@ struct Held {
     /// It is not looked at before then, since a call that was let continue may not have been made.
     due: Instant,
     since: Instant,
+    had_writer: bool,
+    /// It is one of the command's standard streams, which its caller has open too.
+    is_inherited: bool,
 }
 
 pub struct Recorder {
@@ -62,6 +66,7 @@ pub struct Recorder {
     has_doubted: bool,
     room: u64,
     held: HashMap<RelPath, Held>,
+    open_files: OpenFiles,
     /// How the command left the paths that it is done with.
     left: HashMap<RelPath, Stat>,
     /// Files that no capture holds, and folders with such files, that it has moved.
@@ -87,7 +92,12 @@ fn now() -> i128 {
 }
 
 impl Recorder {
-    pub fn start(log: WriteLog, workspace: Workspace, spans_steps: bool) -> io::Result<Self> {
+    pub fn start(
+        log: WriteLog,
+        workspace: Workspace,
+        spans_steps: bool,
+        is_own: IsOwn,
+    ) -> io::Result<Self> {
         durable::create_dir(&log.logs.folder)?;
         let file = durable::private().create(true).append(true).open(log.logs.file(&log.name))?;
         let mut recorder = Self {
@@ -104,6 +114,7 @@ impl Recorder {
             has_doubted: false,
             room: ROOM,
             held: HashMap::new(),
+            open_files: OpenFiles::new(is_own),
             left: HashMap::new(),
             moved_files: HashSet::new(),
             moved_folders: Vec::new(),
@@ -152,6 +163,7 @@ impl Recorder {
 
     /// Readers then take the log to be whole, though this process may live a little longer.
     pub fn finish(&mut self) {
+        self.note_other_writers();
         self.held.clear();
         let _ = self.file.file().unlock();
     }
@@ -172,6 +184,15 @@ impl Recorder {
             Some(path) => self.take(&path, harm, delay),
             None => Ok(()),
         }
+    }
+
+    /// For a standard stream that is open for writing.
+    pub fn inherit(&mut self, stream: &Path, delay: Duration) -> Result<(), Unsaved> {
+        self.before_change(stream, Harm::None, delay)?;
+        if let Some(held) = self.workspace.locate(stream).and_then(|it| self.held.get_mut(&it)) {
+            held.is_inherited = true;
+        }
+        Ok(())
     }
 
     /// An install makes thousands of files, which the next capture is going to skip.
@@ -230,6 +251,7 @@ impl Recorder {
     fn carry(&mut self, from: &RelPath, to: &RelPath, delay: Duration) -> Result<(), Unsaved> {
         let (place, is_followed) = (Place::at(&self.root, from), self.follows(to));
         let Some(stat) = place.stat else { return Ok(()) };
+        self.open_files.forget(from);
         let is_old = stat.changed < self.coverage.since;
         let origin =
             self.origin_of(from).or((is_old && self.coverage.skips(from)).then(|| from.clone()));
@@ -354,10 +376,28 @@ impl Recorder {
         if !is_held || found.is_some() {
             self.append(Event::Took { path: path.clone(), found });
         }
-        let (since, found) = (Instant::now(), place.stat);
-        self.held.entry(path.clone()).or_insert(Held { found, due: since, since }).due =
-            since + delay;
+        let is_opening = matches!(harm, Harm::Overwrite | Harm::Append);
+        if is_held && is_opening {
+            self.open_files.expect_open(path, &place);
+        } else if is_held {
+            self.open_files.forget(path);
+        }
+        let since = Instant::now();
+        let held = self.held.entry(path.clone()).or_insert_with(|| Held {
+            found: place.stat,
+            due: since,
+            since,
+            had_writer: is_opening && place.is_known_to_be_open_for_writing(),
+            is_inherited: false,
+        });
+        held.due = since + delay;
         Ok(())
+    }
+
+    fn note_other_writers(&mut self) {
+        for (path, stat) in self.open_files.changed_by_others(&self.root) {
+            self.append(Event::Shared { path, changed: stat.changed });
+        }
     }
 
     /// Notes how the command has left the paths that it has closed, so that what a person does to
@@ -365,6 +405,7 @@ impl Recorder {
     pub fn let_go(&mut self, occasion: Occasion) {
         let (began, is_final) = (Instant::now(), occasion == Occasion::LastProcessEnded);
         let is_routine = occasion == Occasion::Routine;
+        self.note_other_writers();
         let due = self.held.iter().filter(|(_, held)| !is_routine || held.due <= began);
         for path in due.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
             if is_routine && began.elapsed() > TURN {
@@ -378,7 +419,12 @@ impl Recorder {
             let has_new_name = held.found.zip(place.stat).is_some_and(|(old, new)| {
                 place.file_id().is_some() && old.inode == new.inode && new.links > old.links
             });
-            if !is_final && (has_new_name || place.is_open_for_writing()) {
+            let mut is_in_use = || {
+                place.is_open_for_writing()
+                    && (held.is_inherited
+                        || self.open_files.look_at(&path, &place, held.had_writer))
+            };
+            if !is_final && (has_new_name || is_in_use()) {
                 // A server's log stays open all day, and need not be asked after so often.
                 held.due = began + (held.since.elapsed() / 10).min(Duration::from_secs(1));
                 continue;
@@ -386,6 +432,7 @@ impl Recorder {
             let is_changed = held.found != place.stat;
             let left = if is_changed { place.version(&mut self.room) } else { None };
             self.held.remove(&path);
+            self.open_files.forget(&path);
             match place.stat.filter(|_| is_changed) {
                 Some(stat) => drop(self.left.insert(path.clone(), stat)),
                 None if is_changed => drop(self.left.remove(&path)),

@@ -1,10 +1,16 @@
 //! Reading what stands at a path, and rescuing it.
 
+use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use glassbox_model::RelPath;
 use glassbox_rescue::{FileId, Rescue};
 use glassbox_sys::dir::{Dir, Kind, Stat};
+use glassbox_sys::writers;
 
 use super::Version;
 
@@ -46,8 +52,22 @@ impl<'p> Place<'p> {
     }
 
     pub fn is_open_for_writing(&self) -> bool {
-        let file = self.file_id().and(self.folder.as_ref()).map(|it| it.open_file(self.name));
-        matches!(file, Some(Ok((file, _))) if glassbox_sys::writers::any(&file))
+        self.open().is_some_and(|file| writers::any(&file))
+    }
+
+    /// Quick, but it says no for another user's file.
+    pub fn is_known_to_be_open_for_writing(&self) -> bool {
+        self.open().is_some_and(|file| writers::is_open(&file))
+    }
+
+    fn open(&self) -> Option<File> {
+        Some(self.file_id().and(self.folder.as_ref())?.open_file(self.name).ok()?.0)
+    }
+
+    /// For calls that take no folder's descriptor.
+    pub fn path_through_folder(&self) -> Option<PathBuf> {
+        let folder = format!("/proc/self/fd/{}", self.folder.as_ref()?.as_fd().as_raw_fd());
+        Some(Path::new(&folder).join(OsStr::from_bytes(self.name)))
     }
 
     /// With a file's bytes if they fit in `room`, which is then that much less.

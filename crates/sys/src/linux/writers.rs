@@ -17,19 +17,27 @@ pub fn find(files: &HashSet<Inode>) -> HashMap<Inode, Writer> {
     if files.is_empty() {
         return found;
     }
-    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = process.file_name().to_str().and_then(|name| name.parse().ok()) else {
-            continue;
-        };
-        for descriptor in fs::read_dir(process.path().join("fd")).into_iter().flatten().flatten() {
-            if let Some(inode) = written_through(&descriptor.path()).filter(|i| files.contains(i)) {
-                let name = fs::read(process.path().join("comm")).unwrap_or_default();
-                let program = String::from_utf8_lossy(name.trim_ascii_end()).into_owned();
-                found.entry(inode).or_insert(Writer { pid, program });
-            }
-        }
+    for (pid, inode) in written_files().filter(|(_, inode)| files.contains(inode)) {
+        let name = fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
+        let program = String::from_utf8_lossy(name.trim_ascii_end()).into_owned();
+        found.entry(inode).or_insert(Writer { pid, program });
     }
     found
+}
+
+/// All the writers of `file`, among the processes that this user may inspect.
+pub fn processes(file: Inode) -> HashSet<u32> {
+    written_files().filter(|(_, inode)| *inode == file).map(|(pid, _)| pid).collect()
+}
+
+/// Each descriptor that is open for writing, as its process and its file.
+fn written_files() -> impl Iterator<Item = (u32, Inode)> {
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = processes.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
+    pids.flat_map(|pid| {
+        let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        descriptors.filter_map(move |entry| Some((pid, written_through(&entry.path())?)))
+    })
 }
 
 fn written_through(descriptor: &Path) -> Option<Inode> {

@@ -16,6 +16,7 @@ use super::calls::{DESCRIPTOR_CALLS, Use, WRITING, operands};
 use super::file_change::FileChange;
 use super::tracee::{Tracee, location};
 use crate::guarding::Guarding;
+use crate::linux::processes::Processes;
 use crate::plan::Plan;
 use crate::writes::{Harm, Occasion, Recorder, Unsaved};
 
@@ -30,9 +31,10 @@ pub struct Authorship(Option<Arc<(Mutex<Recorder>, Condvar)>>);
 
 impl Authorship {
     /// Call it while this process still has the command's standard streams.
-    pub fn start(plan: &Plan) -> Self {
+    pub fn start(plan: &Plan, processes: Processes) -> Self {
         let workspace = Workspace::recorded(&plan.workspace);
-        let start = |log| Recorder::start(log, workspace, plan.spans_steps).ok();
+        let is_own = Box::new(move |pid| processes.contains(pid));
+        let start = |log| Recorder::start(log, workspace, plan.spans_steps, is_own).ok();
         let recorder = plan.write_log.clone().and_then(start);
         let this = Self(recorder.map(|recorder| Arc::new((recorder.into(), Condvar::new()))));
         let streams = [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()];
@@ -40,7 +42,7 @@ impl Authorship {
             rustix::fs::fcntl_getfl(stream).is_ok_and(|it| it.intersects(OFlags::ACCMODE))
         };
         for stream in streams.iter().filter(is_written).flat_map(location) {
-            let _ = this.record(|it| it.before_change(&stream, Harm::None, UNBROKERED));
+            let _ = this.record(|it| it.inherit(&stream, UNBROKERED));
         }
         this
     }
