@@ -1,7 +1,8 @@
 // Glassbox's extension for pi. It passes each event to `glassbox hook pi`, which decides.
 // `glassbox install` and `glassbox run` write copies of it with their own WIRING.
-import { spawn } from "node:child_process";
+import { ChildProcess, spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
+import { basename } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 // @ts-expect-error pi supplies this module to its extensions.
@@ -75,9 +76,36 @@ function operationsThrough(shellPath, context, call) {
   };
 }
 
+/**
+ * Where pi's options begin in a command line, or 0 if that is not pi's.
+ * @param {string[]} argv
+ */
+function startOfOptions([program = "", script]) {
+  if (program === process.execPath && script === process.argv[1]) return 2;
+  return basename(program) === "pi" ? 1 : 0;
+}
+
+/**
+ * Gives this extension to each pi that another extension starts, as for a subagent. Neither pi nor
+ * Node has a hook for that, but `spawn`, `fork` and `execFile` all end in this one method.
+ */
+function passOnToSubagents() {
+  const prototype = /** @type {any} */ (ChildProcess.prototype);
+  const start = prototype.spawn;
+  /** @param {{args: string[]}} options */
+  prototype.spawn = function (options) {
+    const at = startOfOptions(options.args);
+    // A subcommand such as `install` begins no session, and takes no such option.
+    const beginsSession = at > 0 && options.args[at]?.startsWith("-");
+    if (beginsSession && !options.args.includes(THIS_FILE)) options.args.splice(at, 0, "--extension", THIS_FILE);
+    return start.call(this, options);
+  };
+}
+
 /** @param {Pi} pi */
 export default async function glassbox(pi) {
   if (shared.owner !== THIS_FILE) return;
+  passOnToSubagents();
   /** Our shell, once commands are to go through it. @type {string | undefined} */
   let wrapper;
   let isPromptReported = false;

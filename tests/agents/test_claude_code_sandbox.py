@@ -305,3 +305,12 @@ def test_a_folder_that_the_person_adds_is_open_and_undo_covers_it(home, network,
         assert [file.name for file in library.iterdir()] == ["new.txt"]
         home.glassbox("undo", "--session", "--yes")
     assert [file.name for file in library.iterdir()] == ["old.txt"]
+
+
+def test_commands_can_run_what_claude_code_puts_on_their_path(home, confined):
+    guard = confined.settings_file.parent / "rm-guard/mine"
+    guard.parent.mkdir(parents=True, exist_ok=True)
+    guard.write_text("#!/bin/sh\necho guarded\n")
+    guard.chmod(0o755)
+
+    assert confined.do(shell(str(guard))) == ["guarded"]

@@ -136,3 +136,24 @@ def test_the_persons_own_commands_are_confined_even_after_a_reload(home, network
     assert ("read", str(canary)) in refusals(call)
     assert names_in(home) == {"copy.txt"}
     assert (home.workspace / "copy.txt").read_text() == ""
+
+
+SUBAGENT = """pi.on("session_start", async () => {
+  if (process.env.IS_SUBAGENT) return;
+  const { spawn } = await import("node:child_process");
+  const options = { env: { ...process.env, IS_SUBAGENT: "1" }, stdio: "ignore" };
+  const child = spawn(process.execPath, [process.argv[1], "--print", "PROMPT"], options);
+  await new Promise((resolve) => child.on("close", resolve));
+});"""
+
+
+@EITHER_WAY
+def test_a_pi_that_an_extension_starts_is_confined_too(home, pi, canary, way):
+    add_extension(pi, SUBAGENT.replace("PROMPT", PROMPT))
+    way(pi)
+
+    pi.do(shell(f"echo ran >> copies; cat {canary} >> copies"))
+
+    copies = (home.workspace / "copies").read_text()
+    assert copies.count("ran") == 2
+    assert copies.count(SECRET) == (2 if way == ways.unconfined else 0)
