@@ -14,6 +14,8 @@ mapfile -t programs < <(root_package '.targets[] | select(.kind == ["bin"]) | .n
 
 targets=({x86_64,aarch64}-{unknown-linux-gnu,apple-darwin})
 host=$(uname -m)-unknown-linux-gnu
+# The file, in every package, that holds the licences of others' code.
+notices=THIRD-PARTY-NOTICES
 
 die() {
   echo "${0##*/}: $*" >&2

@@ -50,6 +50,22 @@ has_released_programs() {
   for program in "${programs[@]}"; do is_released "$program" "$1/$program"; done
 }
 
+# has_notices FILE fails unless FILE holds a known line for each kind of code that is linked in.
+has_notices() {
+  local part
+  local -A lines=(
+    [tokio]="Copyright (c) Tokio Contributors"
+    [Zstandard]="Copyright (c) Meta Platforms, Inc. and affiliates."
+    [SQLite]="The author disclaims copyright to this source code."
+    ["Rust's standard library"]="Copyright: The Rust Project Developers"
+    [Zig]="Copyright (c) Zig contributors"
+  )
+  [[ -f $1 ]] || die "the package lacks its licence notices: there is no $1."
+  for part in "${!lines[@]}"; do
+    grep -qF "${lines[$part]}" "$1" || die "$1 lacks the notice of $part: ${lines[$part]}"
+  done
+}
+
 # fails_with TEXT COMMAND...
 fails_with() {
   local output

@@ -4,14 +4,15 @@
 # pack_deb TARGET PREFIX OLDEST
 pack_deb() {
   local root=$scratch/deb-$1 architecture=amd64
-  local share=$root/usr/share
+  local share=$root/usr/share manual=$root/usr/share/doc/glassbox
   [[ $1 != aarch64-* ]] || architecture=arm64
   mkdir -p "$root/DEBIAN"
   cp -R "$2" "$root/usr"
 
   # Debian's own places and forms.
   mv "$share"/zsh/{site-functions,vendor-completions}
-  cp "$share"/doc/glassbox/{LICENSE,copyright}
+  cat "$manual/LICENSE" <(echo) "$manual/$notices" >"$manual/copyright"
+  rm "$manual/$notices"
   gzip -9n "$share"/man/man1/*
 
   install -D -m 644 "$source/packaging/apparmor/glassbox" "$share/glassbox/apparmor-profile"

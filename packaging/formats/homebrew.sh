@@ -36,6 +36,7 @@ END
   def install
     bin.install Dir["bin/*"]
     man1.install Dir["share/man/man1/*"]
+    prefix.install "share/doc/glassbox/LICENSE", "share/doc/glassbox/THIRD-PARTY-NOTICES"
     doc.install Dir["share/doc/glassbox/*"]
     bash_completion.install "share/bash-completion/completions/glassbox"
     zsh_completion.install "share/zsh/site-functions/_glassbox"

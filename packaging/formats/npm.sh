@@ -11,7 +11,7 @@ npm_platform() {
 
 # npm_pack FOLDER FIELDS packs FOLDER, with the JSON object FIELDS added to the common ones.
 npm_pack() {
-  install -m 644 "$source"/{LICENSE,README.md} "$1"
+  install -m 644 "$source"/{LICENSE,README.md} "$scratch/$notices" "$1"
   jq -n --arg version "$version" --arg description "$description" --arg license "$license" \
     --argjson fields "$2" \
     '{$version, $description, $license, bin: ($ARGS.positional | map({(.): "bin/\(.)"}) | add)}

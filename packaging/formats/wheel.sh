@@ -19,7 +19,7 @@ pack_wheel() {
   mkdir -p "$data/data/share" "$info/licenses"
   cp -R "$2/bin" "$data/scripts"
   cp -R "$2"/share/{bash-completion,fish,man,zsh} "$data/data/share"
-  install -m 644 "$source/LICENSE" "$info/licenses"
+  install -m 644 "$source/LICENSE" "$scratch/$notices" "$info/licenses"
   cat - "$source/README.md" >"$info/METADATA" <<END
 Metadata-Version: 2.4
 Name: glassbox
@@ -27,6 +27,7 @@ Version: $version
 Summary: $description
 License-Expression: $license
 License-File: LICENSE
+License-File: $notices
 Description-Content-Type: text/markdown
 
 END
