@@ -40,7 +40,7 @@ pub fn own_trust(context: &Context) -> Trust {
 }
 
 /// A slip of the hand must not put output in place of the ledger or its key.
-pub fn refuse_own_file(context: &Context, file: &Path) -> Outcome<()> {
+fn refuse_own_file(context: &Context, file: &Path) -> Outcome<()> {
     let data = resolve_existing_part(&context.data_path()?);
     if file.exists() && resolve_existing_part(&std::path::absolute(file)?).starts_with(data) {
         let message = format!("{} is in the data folder, so it is not written to", file.display());
@@ -49,7 +49,7 @@ pub fn refuse_own_file(context: &Context, file: &Path) -> Outcome<()> {
     Ok(())
 }
 
-/// For output that tells of a person's work, so only they can read it until they choose otherwise.
+/// For output that tells of a person's work, so only they can read a new file.
 pub fn create_output(context: &Context, file: &Path) -> Outcome<File> {
     refuse_own_file(context, file)?;
     let mut options = File::options();

@@ -101,9 +101,7 @@ fn patch(input: &[u8]) {
         RelPath::new(theirs).filter(|path| !path.is_root()).unwrap_or(RelPath::ROOT.join(b"a"));
     let change = Change::new(&path, file(base), file(ours), Attribution::Exact);
     batch.defer().unwrap();
-    Patch::default()
-        .add(&store, &[change], &Style { for_git: true, filter: &|text| text })
-        .unwrap();
+    Patch::default().add(&store, &[change], &Style { for_git: true, redact: None }).unwrap();
 }
 
 /// The same bytes as keys, and as a program's output.

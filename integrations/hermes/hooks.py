@@ -204,6 +204,8 @@ class Guard:
             runs_code_confined=wrapped and self.has_backend_api,
         )
         reply = bridge.hook(name, event, sandbox=self.sandbox)
+        if alarm := reply.pop("alarm", None):
+            print(alarm, file=sys.stderr)
         if "refused" in event:
             return block(event["refused"])
         if name == "pre_llm_call" and place.notice:

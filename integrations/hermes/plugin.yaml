@@ -55,7 +55,7 @@ config_schema:
     type: list
     default: []
     label: Writable paths
-    description: More paths to write. Undo does not cover them.
+    description: More paths to write.
   deny_paths:
     type: list
     default: []

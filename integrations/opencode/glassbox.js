@@ -98,8 +98,9 @@ export const Glassbox = async ({ directory, worktree, client }) => {
       if (!reply && sandbox) throw new Error("Glassbox could not check this call, so it did not run.");
     },
 
-    "tool.execute.after": async (/** @type {Call} */ call, /** @type {object} */ output) => {
-      await report("tool.execute.after", call.sessionID, call, output);
+    "tool.execute.after": async (/** @type {Call} */ call, /** @type {{output: string}} */ output) => {
+      const reply = await report("tool.execute.after", call.sessionID, call, output);
+      if (reply?.deny) output.output = reply.deny;
     },
 
     event: async (/** @type {{event: BusEvent}} */ { event }) => {

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use glassbox_model::{Attribution, text};
 use glassbox_repo::{BlamedLine, Error, Origin};
-use glassbox_triage::redact;
+use glassbox_triage::redact_lines;
 use serde_json::{Value, json};
 
 use crate::context::{self, Context};
@@ -27,8 +27,13 @@ pub fn run(context: &Context, args: &BlameArgs) -> Outcome {
     let workspace = context.settled_here(&repo)?.ok_or(Error::NoWorkspace)?;
     let path = context::in_workspace(&workspace, &args.file)?;
     let mut lines = repo.blame(&workspace, &path)?;
+    repo.warn_if_broken()?;
+    // As a whole, since a secret can span lines.
+    let whole: Vec<u8> = lines.iter().flat_map(|line| &line.text).copied().collect();
+    let redacted = redact_lines(&text::from_bytes(&whole));
+    let mut shown = redacted.split_inclusive('\n');
     for line in &mut lines {
-        line.text = redact(&text::from_bytes(&line.text)).into_bytes();
+        line.text = shown.next().unwrap_or_default().into();
     }
     if args.json {
         ui::json(

@@ -2,7 +2,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use glassbox_model::Workspace;
-use glassbox_repo::DiffStyle;
+use glassbox_repo::{DiffStyle, Error, Repo, Selected, Selection};
 use glassbox_reports as reports;
 
 use crate::args::{NEWEST_STEP, PathArgs, SelectionArgs};
@@ -30,7 +30,9 @@ pub struct DiffArgs {
 pub fn run(context: &Context, args: &DiffArgs) -> Outcome {
     let repo = context.open()?;
     let here = context.settled_here(&repo)?;
-    let selected = repo.select(&args.selection.selection(), here.as_ref())?;
+    repo.warn_if_broken()?;
+    let selected = select(&repo, args, here.as_ref())?;
+    ui::plan::mention_elsewhere(&selected.elsewhere);
     let paths = args
         .paths
         .within(selected.workspace.as_ref().map(Workspace::recorded).or(here).as_ref())?;
@@ -70,4 +72,16 @@ pub fn run(context: &Context, args: &DiffArgs) -> Outcome {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A session that changed nothing has an empty patch, and is not passed over for an earlier one.
+fn select(repo: &Repo, args: &DiffArgs, here: Option<&Workspace>) -> Outcome<Selected> {
+    let selection = args.selection.selection();
+    if selection != Selection::Session(None) {
+        return Ok(repo.select(&selection, here)?);
+    }
+    match repo.select(&Selection::NewestSession, here) {
+        Err(Error::NoStepInForce(_)) => Ok(Selected::new(Vec::new(), None)),
+        selected => Ok(selected?),
+    }
 }

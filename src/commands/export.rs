@@ -56,7 +56,10 @@ pub fn run(context: &Context, args: &ExportArgs) -> Outcome {
     let session =
         args.session.as_deref().map(|name| repo.session_row(name)).transpose()?.map(|row| row.name);
     let filter = Filter { session, ..Filter::default() };
+    let broken = repo.ledger().verify()?.broken;
+    let warn_if_broken = || broken.inspect(|it| ui::warn(&format!("the ledger is broken: {it}")));
     if let Some(url) = &args.otlp {
+        warn_if_broken();
         let options = Options::read(url.as_deref()).map_err(Failure::new)?;
         let patience = Duration::from_secs(args.retry_for.into());
         return send(
@@ -64,7 +67,6 @@ pub fn run(context: &Context, args: &ExportArgs) -> Outcome {
             args,
         );
     }
-    let broken = repo.ledger().verify()?.broken;
     let screen = match (args.format, broken) {
         (Format::Asciicast, _) => {
             Some(super::replay::kept_screen(&repo, filter.session.as_deref())?)
@@ -75,9 +77,7 @@ pub fn run(context: &Context, args: &ExportArgs) -> Outcome {
         }
         _ => None,
     };
-    if let Some(broken) = &broken {
-        ui::warn(&format!("the ledger is broken: {broken}"));
-    }
+    warn_if_broken();
     let mut output: BufWriter<Box<dyn Write>> =
         BufWriter::new(match args.output.as_ref().filter(|file| file.as_os_str() != "-") {
             Some(file) => Box::new(crate::context::create_output(context, file)?),

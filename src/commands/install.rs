@@ -223,7 +223,7 @@ fn launcher_rows(files: Vec<PathBuf>, result: Result<Option<&'static str>, Strin
     files.into_iter().map(row).collect()
 }
 
-/// Once no hook, shim or running session calls it.
+/// It stays if a hook, a shim or a running session still calls it.
 fn remove_launcher(context: &Context, manifest: &Manifest, places: &PlaceArgs) -> Option<Vec<Row>> {
     let launcher = Launcher::of_user().filter(|it| it.path().exists())?;
     let wiring = context.lasting_wiring(false).ok()?;

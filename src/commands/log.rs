@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -87,7 +88,10 @@ pub fn run(context: &Context, args: LogArgs) -> Outcome {
         }
         // A program that asks for a session by its id must not get another that starts the same.
         None if args.json => filter.session,
-        None => filter.session.map(|name| repo.session_row(&name).map_or(name, |row| row.name)),
+        None => match filter.session.map(|name| repo.session_row(&name)) {
+            Some(Err(Error::NoSuchSession(name))) => Some(name),
+            row => row.transpose()?.map(|row| row.name),
+        },
     };
     let mut index = repo.index()?;
     if let Some(typed) = &args.search {
@@ -107,6 +111,8 @@ pub fn run(context: &Context, args: LogArgs) -> Outcome {
     let page = index.page(&filter, limit)?;
     if page.entries.iter().any(|entry| !entry.authentic) {
         ui::warn("some of these receipts have been tampered with; `glassbox verify` says more");
+    } else {
+        repo.warn_if_broken()?;
     }
     let running = here.map(|workspace| repo.running_steps(&workspace)).transpose()?;
     list(&page, &running.unwrap_or_default(), args.json);
@@ -152,7 +158,7 @@ fn list(page: &Page, running: &[RunningStep], json: bool) {
     if json {
         return ui::json(&reports::Page::of(page, reports::Event::of));
     }
-    show(&by_turn(page.entries.iter().rev()));
+    show(&by_turn(&Vec::from_iter(page.entries.iter().rev())));
     for step in running {
         say!(
             "{CYAN}running{CYAN:#} since {}: {}",
@@ -176,15 +182,23 @@ fn turn_of(entry: &Entry) -> Option<ReceiptId> {
     }
 }
 
-/// Each turn's receipts together, where the turn first appears. Those in no turn stay in order.
-fn by_turn<'e>(entries: impl Iterator<Item = &'e Entry>) -> Vec<Vec<&'e Entry>> {
-    let (mut groups, mut places) = (Vec::<Vec<&Entry>>::new(), std::collections::HashMap::new());
-    for entry in entries {
+/// Each turn's receipts together, where the turn first appears. One of no turn, such as a grant,
+/// goes with the turn that its session was in. The rest stay in order.
+fn by_turn<'e>(entries: &[&'e Entry]) -> Vec<Vec<&'e Entry>> {
+    let ends: HashMap<_, _> =
+        entries.iter().filter_map(|it| Some((turn_of(it)?, it.receipt.id))).collect();
+    let (mut groups, mut places, mut current) =
+        (Vec::<Vec<&Entry>>::new(), HashMap::new(), HashMap::new());
+    for &entry in entries {
+        let session = entry.receipt.body.session();
+        current.extend(session.zip(turn_of(entry)));
+        let around = || current.get(session?).copied().filter(|it| ends[it] > entry.receipt.id);
         let loose =
             groups.last().filter(|last| turn_of(last[0]).is_none()).map(|_| groups.len() - 1);
-        let place = turn_of(entry).map_or(loose.unwrap_or(groups.len()), |turn| {
-            *places.entry(turn).or_insert(groups.len())
-        });
+        let place = match turn_of(entry).or_else(around) {
+            Some(turn) => *places.entry(turn).or_insert(groups.len()),
+            None => loose.unwrap_or(groups.len()),
+        };
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(entry);
     }
@@ -211,7 +225,7 @@ fn show(groups: &[Vec<&Entry>]) {
             if std::mem::replace(&mut day, local(receipt.created_at, "%A %F")) != day {
                 say!("{DIM}{day}{DIM:#}");
             }
-            let branch = match body.turn {
+            let branch = match turn_of(group[0]).filter(|_| body.action != action::PROMPT) {
                 Some(_) if at + 1 == group.len() => "└ ",
                 Some(_) => "├ ",
                 None => "",

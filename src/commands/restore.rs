@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -31,6 +32,8 @@ pub struct RestoreArgs {
 
 pub fn run(context: &Context, args: &RestoreArgs) -> Outcome {
     let (repo, selected) = find(context, args)?;
+    repo.warn_if_broken()?;
+    ui::plan::mention_elsewhere(&selected.elsewhere);
     let paths = args.paths.within(selected.workspace.as_ref().map(Workspace::recorded).as_ref())?;
     let restored = repo.restore(&selected, &paths, &args.to)?;
 
@@ -66,8 +69,10 @@ pub fn run(context: &Context, args: &RestoreArgs) -> Outcome {
     }
 }
 
-/// Ids start again in each chain, so a receipt that captured nothing does not end the search.
+/// Ids start again in each chain, so a receipt that captured nothing does not end the search. A
+/// damaged one does: an archive's receipt of that id is another step.
 fn find(context: &Context, args: &RestoreArgs) -> Outcome<(Repo<'static>, Selected)> {
+    let is_damaged = Cell::new(false);
     let select = |repo: Repo<'static>, is_live: bool| {
         // The workspace that is named may be the very one that is gone.
         let here = match context.workspace.as_ref().and_then(|named| repo.known_workspace_at(named))
@@ -76,7 +81,9 @@ fn find(context: &Context, args: &RestoreArgs) -> Outcome<(Repo<'static>, Select
             None => context.here(&repo)?,
             known => known,
         };
-        let selected = repo.select(&args.selection.selection(), here.as_ref())?;
+        let selected = repo.select(&args.selection.selection(), here.as_ref());
+        is_damaged.set(matches!(selected, Err(Error::Tampered(_) | Error::Broken(_))));
+        let selected = selected?;
         selected.workspace.as_ref().ok_or(Error::EmptySelection("was captured"))?;
         Outcome::Ok((repo, selected))
     };
@@ -84,6 +91,9 @@ fn find(context: &Context, args: &RestoreArgs) -> Outcome<(Repo<'static>, Select
         None => select(context.open()?, true),
         Some(name) => Err(Failure::new(format!("there is no archive {}", name.display()))),
     };
+    if is_damaged.get() {
+        return found;
+    }
     for archive in rotation::archives(&context.data_path()?) {
         if found.is_ok() || args.archive.as_ref().is_some_and(|name| !archive.ends_with(name)) {
             continue;

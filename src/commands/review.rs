@@ -41,6 +41,7 @@ pub fn run(context: &Context, args: &ReviewArgs) -> Outcome {
         return keep(&repo, &repo.review_with(selected, &args.keep)?, &args.keep, args.json);
     }
     let selection = given.unwrap_or(Selection::NewestSession);
+    repo.warn_if_broken()?;
     let selected = repo.select(&selection, here.as_ref())?;
     let paths = args
         .paths

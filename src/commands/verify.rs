@@ -161,7 +161,7 @@ fn check_ledger(
     }
     let session = session.map(|name| repo.session_row(name)).transpose()?;
     let remark = session.as_ref().map(|session| {
-        let is_affected = chain.broken.is_some_and(|broken| broken.at <= session.last);
+        let is_affected = chain.broken.is_some_and(|it| it.at <= session.last || !session.ended);
         let standing =
             if is_affected { "cannot be vouched for" } else { "lies in the intact chain" };
         format!("Session {}, {} to {}, {standing}", session.name, session.first, session.last)

@@ -1,10 +1,11 @@
 //! Warnings and progress from the libraries.
 
 use std::io::IsTerminal;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use glassbox_protocol::{Listener, Notice};
+use glassbox_sys::lock::locked;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// Work that is over sooner shows nothing.
@@ -27,7 +28,7 @@ impl Console {
     }
 
     fn show_progress(&self, task: &str, unit: &str, done: u64, total: u64) {
-        let mut current = self.job.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = locked(&self.job);
         if done >= total {
             if let Some(bar) = current.take().and_then(|job| job.bar) {
                 bar.finish_and_clear();

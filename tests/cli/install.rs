@@ -88,3 +88,30 @@ fn no_grant_lets_a_command_replace_the_launcher() {
     world.exec(&["--write", "../.local/lib/python"], replace).fails();
     world.sh(replace);
 }
+
+#[test]
+fn uninstall_removes_the_shims_of_every_install() {
+    let world = World::with("echo '# mine' > ../.bashrc");
+    world.glassbox("install --sandbox claude-code").ok();
+    world.sh("echo 'alias claude=~/.claude/local/claude' >> ../.bashrc");
+    world.glassbox("doctor").says("takes the shim's place");
+    world.glassbox("install --sandbox codex").ok();
+    world.glassbox("uninstall").ok();
+    assert_eq!(world.read("../.bashrc"), "# mine\nalias claude=~/.claude/local/claude\n");
+}
+
+#[test]
+fn a_command_cannot_replace_a_glassbox_that_lies_in_its_workspace() {
+    if !crate::sandbox::can_confine() {
+        return;
+    }
+    let mut world = World::with("mkdir bin");
+    let program = world.project.join("bin/glassbox");
+    std::fs::copy(&world.binary, &program).unwrap();
+    world.binary = program;
+    let replace = "cp /bin/true bin/new; mv bin/new bin/glassbox";
+    world.exec(&[], replace).fails();
+    world.glassbox("--version").says("glassbox");
+    world.sh(replace);
+    assert!(!world.glassbox("--version").stdout.contains("glassbox 0"));
+}

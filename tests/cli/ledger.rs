@@ -195,3 +195,31 @@ fn reading_without_a_ledger_says_what_to_do() {
     }
     world.glassbox("show x").exits(2);
 }
+
+#[test]
+fn an_export_that_has_been_changed_neither_verifies_nor_imports() {
+    let (world, other) = (World::new(), World::new());
+    world.agent("touch a");
+    let export = world.json("export").to_string();
+    other.write("whole", &export);
+    for changed in [r#""target":"ls""#, r#""target":"ls","target":"TARGET""#] {
+        let target = world.newest()["target"].clone();
+        let changed = changed.replace(r#""TARGET""#, &target.to_string());
+        other.write("changed", &export.replacen(&format!(r#""target":{target}"#), &changed, 1));
+        other.glassbox("verify changed").fails();
+        other.glassbox("import changed").fails();
+    }
+    other.glassbox("import whole").ok();
+}
+
+#[test]
+fn a_damaged_receipt_is_not_restored_from_an_archive() {
+    let world = World::with("echo 1 > a");
+    world.agent("echo 2 > a");
+    world.agent("echo 3 > a");
+    world.glassbox("rotate -y").ok();
+    let id = world.agent("echo fourth > a");
+    world.rewrite_ledger(|text| text.replace("fourth", "forged"));
+    world.glassbox(&format!("restore {id} --to ../out")).fails();
+    assert!(!world.has("../out/a"));
+}

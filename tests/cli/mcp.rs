@@ -36,3 +36,11 @@ fn a_diff_leaves_out_what_the_policy_closes() {
     world.glassbox("config add sandbox.deny_paths closed").ok();
     assert!(diff().contains("visible") && !diff().contains("hidden"));
 }
+
+#[test]
+fn a_diff_shows_nothing_of_a_masked_file() {
+    let world = World::with("echo DSN=opensesame-now > .env");
+    world.agent("echo DEBUG=1 | tee -a .env > other");
+    let diff = call(&world, "glassbox_diff", json!({})).to_string();
+    assert!(diff.contains("DEBUG") && !diff.contains("opensesame"), "{diff}");
+}

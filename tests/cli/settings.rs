@@ -75,3 +75,21 @@ fn a_bad_variable_does_not_cost_the_others() {
         .says("$GLASSBOX_UNDO_MAX_FILE_SIZE");
     assert_eq!(column(&world.newest()["files"], "path"), ["public"]);
 }
+
+#[test]
+fn edits_keep_each_other_and_comments_and_globs() {
+    let world = World::with(
+        r#"mkdir -p ../.config/glassbox
+        printf '[sandbox]\ndeny_hosts = [\n  "a.test", # why\n]\n' > ../.config/glassbox/config.toml"#,
+    );
+    let add = |number| {
+        world.command(&["config", "add", "sandbox.deny_hosts", &format!("{number}.test")]).spawn()
+    };
+    for edit in Vec::from_iter((0..8).map(add)) {
+        assert!(edit.unwrap().wait().unwrap().success());
+    }
+    world.glassbox("config set sandbox.deny_paths *.{pem,key}").ok();
+    let file = world.read("../.config/glassbox/config.toml");
+    assert_eq!(file.matches(".test").count(), 9, "{file}");
+    assert!(file.contains("\"a.test\", # why\n") && file.contains("\"*.{pem,key}\""), "{file}");
+}

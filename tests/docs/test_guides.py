@@ -110,7 +110,7 @@ def test_ci(home, network, open_page):
 
     for start in ["export", "export", "glassbox sandbox verify"]:
         page.type(start)
-    assert page.shell.run("glassbox diff --session")[0] == 1
+    page.shell.check("glassbox diff --session > ../empty && test ! -s ../empty")
     page.type("glassbox run")
     assert "key=." in claude.model.results["Fix the failing test"][1]
 

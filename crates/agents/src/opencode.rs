@@ -10,11 +10,10 @@ use serde_json::{Value, json};
 use crate::install::{Install, OwnFile};
 use crate::tool::{self, Tool, ToolUse, text_at};
 use crate::wiring::flag_name;
+use crate::wiring::{self, WIRING_LINE};
 use crate::{Agent, Launch, Wrapper, folder_in, settings_file, variable};
 
 const PLUGIN: &str = include_str!("../../../integrations/opencode/glassbox.js");
-/// The plugin's line that says how to call us.
-const WIRING_LINE: &str = "const WIRING = ";
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
 pub struct Opencode;
@@ -54,7 +53,7 @@ impl Agent for Opencode {
         let (input, output) = (&json["input"], &json["output"]);
         let mut query = None;
         let kind = match text_at(json, "hook_event_name") {
-            // The payload of a plugin that reports only finished calls.
+            // snitchit's plugin reports only finished calls.
             None if json["tool"].is_string() => {
                 Some(EventKind::After(call(json, &json["args"], places)?, outcome(&json["result"])))
             }
@@ -110,29 +109,23 @@ impl Agent for Opencode {
 
     fn reply(&self, reply: Reply) -> Option<Value> {
         match reply {
-            Reply::Deny(reason) => Some(json!({"deny": reason})),
+            Reply::Deny(reason) | Reply::Block(reason) => Some(json!({"deny": reason})),
             Reply::Notice(text) => Some(json!({"context": text})),
             Reply::Alarm(text) => Some(json!({"alarm": text})),
             Reply::Setup { sandbox, shell } => Some(json!({"sandbox": sandbox, "shell": shell})),
-            // An older plugin knows no `args`, and must not go on to the host's file.
+            // The plugin of version 0.1.0 knows no `args`, and must not go on to the host's file.
             Reply::Redirect { input, file, note } => {
-                let key = if input["filePath"].is_string() { "filePath" } else { "path" };
-                Some(json!({"args": {key: file}, "deny": note}))
+                let keys = ["filePath", "path"].into_iter().filter(|key| input[key].is_string());
+                let args: Value = keys.map(|key| (key, file.clone())).collect();
+                Some(json!({"args": args, "deny": note}))
             }
             Reply::Amend(input) => Some(json!({"args": input})),
-            Reply::Block(_) | Reply::Briefing(_) | Reply::Remark(_) => None,
+            Reply::Briefing(_) | Reply::Remark(_) => None,
         }
     }
 
     fn configuration(&self, wiring: &Wiring) -> String {
-        let line = |line: &str| {
-            if line.starts_with(WIRING_LINE) {
-                format!("{WIRING_LINE}{};\n", wiring.for_plugin())
-            } else {
-                format!("{line}\n")
-            }
-        };
-        PLUGIN.lines().map(line).collect()
+        wiring::wired_script(PLUGIN, wiring)
     }
 
     fn wire(&self, wiring: &Wiring, folder: &Path, launch: &mut Launch) -> io::Result<()> {
@@ -168,12 +161,12 @@ impl Wrapper for Opencode {
         Ok(launch.with_arguments(["debug".into(), "config".into()].into_iter().chain(switches)))
     }
 
-    /// Anything but `-c` is the person's own terminal pane.
     /// It gives the user's commands a call's id too.
     fn identify(&self, script: &str) -> crate::WrappedCommand {
         crate::WrappedCommand::from_plugin(script, glassbox_protocol::Author::Unknown)
     }
 
+    /// Anything but `-c` is the person's own terminal pane.
     fn shell_script(&self, wiring: &Wiring, shell: &str) -> Option<String> {
         let wrapper = shell_line(&wiring.words(&["shell", self.name()]));
         let shell = shell_line(&[shell.into()]);

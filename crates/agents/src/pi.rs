@@ -14,12 +14,11 @@ use serde_json::{Value, json};
 
 use crate::install::{Install, OwnFile};
 use crate::tool::{self, Tool, ToolUse, text_at};
+use crate::wiring::{self, WIRING_LINE};
 use crate::{Agent, Launch, WrappedCommand, Wrapper, folder_in, variable};
 
 const EXTENSION: &str = include_str!("../../../integrations/pi/glassbox.js");
 const EXTENSION_FILE: &str = "glassbox.js";
-/// The extension's line that says how to call us.
-const WIRING_LINE: &str = "const WIRING = ";
 /// A `codemode` script can only call other tools, and each such call is reported.
 #[rustfmt::skip]
 const INERT_TOOLS: &[&str] = &[
@@ -100,14 +99,7 @@ impl Agent for Pi {
     }
 
     fn configuration(&self, wiring: &Wiring) -> String {
-        let line = |line: &str| {
-            if line.starts_with(WIRING_LINE) {
-                format!("{WIRING_LINE}{};\n", wiring.for_plugin())
-            } else {
-                format!("{line}\n")
-            }
-        };
-        EXTENSION.lines().map(line).collect()
+        wiring::wired_script(EXTENSION, wiring)
     }
 
     fn wire(&self, wiring: &Wiring, folder: &Path, launch: &mut Launch) -> io::Result<()> {

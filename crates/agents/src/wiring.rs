@@ -6,12 +6,15 @@ use std::time::Duration;
 use std::{fs, io};
 
 use glassbox_model::Digest;
+use glassbox_protocol::Wiring;
 use glassbox_sys::durable;
 
 use crate::install::OwnFile;
 
 /// In seconds. Longer than a hook lets itself run.
 pub const HOOK_TIMEOUT: u32 = 60;
+/// Begins the line of a plugin that says how to call us.
+pub(crate) const WIRING_LINE: &str = "const WIRING = ";
 const KEPT_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
 /// A program to start, and the variables to add to its environment.
@@ -71,6 +74,18 @@ impl Launch {
 pub(crate) fn flag_name(word: &OsString) -> &str {
     let name = word.as_encoded_bytes().split(|byte| *byte == b'=').next();
     name.and_then(|name| str::from_utf8(name).ok()).unwrap_or_default()
+}
+
+/// A plugin in JavaScript, made to call us by `wiring`.
+pub(crate) fn wired_script(script: &str, wiring: &Wiring) -> String {
+    let line = |line: &str| {
+        if line.starts_with(WIRING_LINE) {
+            format!("{WIRING_LINE}{};\n", wiring.for_plugin())
+        } else {
+            format!("{line}\n")
+        }
+    };
+    script.lines().map(line).collect()
 }
 
 pub(crate) fn write_files(folder: &Path, files: Vec<OwnFile>) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 use std::time::{Duration, Instant};
 
 use glassbox_engine::asking::{Asker, Board, Origin};
@@ -15,9 +15,10 @@ use glassbox_protocol::{
     Address, Join, Listener, Notice, Peer, Request, Response, SessionStatus, Silent,
 };
 use glassbox_repo::watch::Watch;
-use glassbox_sandbox::{Forwarding, Port, Program, Sandbox};
+use glassbox_sandbox::{Forwarding, Program, Sandbox};
 use glassbox_sys::channel::Channel;
 use glassbox_sys::fault;
+use glassbox_sys::lock::locked;
 use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -53,10 +54,6 @@ pub struct Server<'s> {
     stopped: (PipeReader, Mutex<Option<PipeWriter>>),
     /// Clients that wait for the end. Last, so that they are let go only when the sandbox is gone.
     waiting: Mutex<Vec<Peer>>,
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'s> Server<'s> {
@@ -244,7 +241,7 @@ impl<'s> Server<'s> {
                 let serve = || asker.serve_hosts(&ours, &join.source, &origin);
                 std::thread::Builder::new().spawn_scoped(scope, serve)?;
             }
-            let lent = self.while_busy(|| self.lend_sandbox(peer, &join.ports, theirs));
+            let lent = self.while_busy(|| self.lend_sandbox(peer, join, theirs));
             // A server can outlive its command, but does not keep the session from being idle.
             self.wait_for_hang_up(ours.as_fd());
             let _ = ours.0.shutdown(Shutdown::Both);
@@ -261,7 +258,7 @@ impl<'s> Server<'s> {
     }
 
     /// Returns once the client has left.
-    fn lend_sandbox(&self, peer: &Peer, ports: &[Port], for_supervisor: Channel) -> io::Result<()> {
+    fn lend_sandbox(&self, peer: &Peer, join: &Join, for_supervisor: Channel) -> io::Result<()> {
         fault::point("take a session's request")?;
         let held = locked(&self.sandbox);
         let sandbox = match &*held {
@@ -270,7 +267,7 @@ impl<'s> Server<'s> {
         };
         for warning in std::mem::take(&mut *locked(&self.warnings))
             .into_iter()
-            .chain(sandbox.publish_all(ports))
+            .chain(sandbox.publish_all(&join.ports, join.has_saved_ports))
         {
             peer.notify(Notice::Warning(warning))?;
         }

@@ -6,7 +6,8 @@ use glassbox_ledger::Entry;
 use glassbox_model::{Details, Workspace};
 use glassbox_protocol::{Listener, Owner, PolicyFlags, Via};
 use glassbox_repo::{Decision, Repo, Verdict};
-use glassbox_sandbox::{Grant, HostRule, needs, presets};
+use glassbox_sandbox::secrets::Secret;
+use glassbox_sandbox::{Grant, HostRule, Network, needs, presets};
 use glassbox_settings::{Edit, Places, Scope, Settings, Value, key};
 
 use crate::{Context, Error, Result, policy};
@@ -32,12 +33,14 @@ impl Granting<'_> {
         let (session, owner) = session.zip(owner).ok_or(Error::new("that session has ended"))?;
         self.check(grants)?;
         self.record(Verdict::Session, grants)?;
+        self.mention_closed_hosts(grants)?;
         Ok(self.repo.add_grants(session, self.workspace, grants, &owner)?)
     }
 
     pub fn save(&self, grants: &[Grant]) -> Result<()> {
         self.check(grants)?;
         self.record(Verdict::Saved, grants)?;
+        self.mention_closed_hosts(grants)?;
         self.edit(grants, Edit::Add, Edit::Set(Value::Switch(true)))
     }
 
@@ -83,6 +86,27 @@ impl Granting<'_> {
         }
         if !flags.read.is_empty() || !flags.write.is_empty() {
             policy.backend().check(&policy)?;
+        }
+        Ok(())
+    }
+
+    /// Binding a secret to a host does not open that host.
+    fn mention_closed_hosts(&self, grants: &[Grant]) -> Result<()> {
+        for grant in grants {
+            let Grant::Secret(binding) = grant else { continue };
+            let earlier = self.session.map(|session| self.repo.grants(session, self.workspace));
+            let flags = PolicyFlags::default().with(&earlier.unwrap_or_default()).with(grants);
+            let mut settings = policy::settings(&Places::of(Some(self.workspace)), &flags);
+            let policy = self.context.policy(self.workspace, &mut settings)?;
+            let Network::Hosts(allowed) = &policy.network else { continue };
+            for host in binding.parse::<Secret>()?.hosts {
+                let rule = host.parse::<HostRule>()?;
+                let mut open = allowed.iter().chain(policy.requests.iter().map(|it| &it.host));
+                if !open.any(|it| it.includes(&rule) || rule.includes(it)) {
+                    let how = Grant::Host(host.clone()).hint();
+                    self.context.listener.warn(&format!("commands cannot reach {host} yet: {how}"));
+                }
+            }
         }
         Ok(())
     }

@@ -9,7 +9,9 @@ use glassbox_protocol::PolicyFlags;
 use glassbox_sandbox::secrets::{Secret, SecretPolicy};
 use glassbox_sandbox::vm::{Image, Occupant, Register, Scope, Tls, Vm};
 use glassbox_sandbox::{CacheStore, Network, Policy, SandboxError, presets};
-use glassbox_settings::{ADMINISTRATORS_FILE, GITHUB_HOSTS, Places, Settings, SettingsError, key};
+use glassbox_settings::{
+    ADMINISTRATORS_FILE, GITHUB_HOSTS, Origin, Places, Settings, SettingsError, key,
+};
 use glassbox_sys::durable;
 use glassbox_sys::process::account_home;
 
@@ -64,6 +66,7 @@ pub fn policy(workspace: &Workspace, settings: &mut Settings, data_dir: &Path) -
             .into_iter()
             .chain([data_dir.into(), ADMINISTRATORS_FILE.into()])
             .collect(),
+        programs: own_programs(),
         network: if settings.is_on(key::NETWORK) { Network::Open } else { allowed },
         deny_hosts: hosts(key::DENY_HOSTS)?,
         requests: settings
@@ -85,6 +88,7 @@ pub fn policy(workspace: &Workspace, settings: &mut Settings, data_dir: &Path) -
             .iter()
             .map(|port| port.parse())
             .collect::<Result<_, _>>()?,
+        has_saved_ports: settings.get(key::PORTS).1 != Origin::Flag,
         forwards_servers: settings.is_on(key::FORWARD_SERVERS),
         pass_env: settings.list(key::PASS_ENV),
         audit: settings.is_on(key::AUDIT),
@@ -113,6 +117,12 @@ pub fn policy(workspace: &Workspace, settings: &mut Settings, data_dir: &Path) -
         policy.warnings.push(format!("ignoring {names}: the {origin} settings have {name} off"));
     }
     Ok(policy)
+}
+
+/// They may lie in the project, as in `node_modules`, or in a granted folder.
+fn own_programs() -> Vec<PathBuf> {
+    let followed = Launcher::of_user().and_then(|launcher| launcher.followed());
+    followed.into_iter().chain(std::env::current_exe()).collect()
 }
 
 /// Hooks run it outside the sandbox, so a command that could replace it would be out too.

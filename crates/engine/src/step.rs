@@ -8,8 +8,8 @@ use std::process::{Command, ExitStatus};
 use glassbox_agents::{Agent, Wrapper};
 use glassbox_model::{Details, ReceiptId, Workspace};
 use glassbox_protocol::{
-    Address, Author, Begun, CommandEnd, CommandStart, CommandText, Join, Observed, Owner,
-    PolicyFlags, PolicySource, Refused, Request, Response, Run, Told,
+    Address, Author, Begun, CommandEnd, CommandStart, CommandText, Confinement, Join, Observed,
+    Owner, PolicyFlags, PolicySource, Refused, Request, Response, Run, Told,
 };
 use glassbox_repo::Repo;
 use glassbox_sandbox::{Grant, Network, Policy, SupervisorProcess, backend};
@@ -120,7 +120,9 @@ pub fn shell(
     let context = context.under(run_of_agent.as_ref());
     let command = wrapper.identify(&argv.last().cloned().unwrap_or_default().to_string_lossy());
     let repo = open_repo(&context);
-    let workspace = match run_of_agent.as_ref().and_then(|run| run.workspace.clone()) {
+    // Under a run that only records, it is the hooks that confine, and they choose the workspace.
+    let confining_run = run_of_agent.as_ref().filter(|run| run.confinement != Confinement::None);
+    let workspace = match confining_run.and_then(|run| run.workspace.clone()) {
         _ if context.workspace.is_some() => context.workspace()?,
         Some(workspace) => workspace,
         None => workspace_from_hooks(agent, repo.as_ref(), command.conversation.as_deref())?,
@@ -256,7 +258,8 @@ impl Step<'_> {
         {
             let ports = if policy.network == Network::Open { &[][..] } else { &policy.ports };
             let command = self.start.text.to_string();
-            match client.join(Join { ports: ports.to_vec(), source: self.source(), command }) {
+            let (ports, has_saved_ports) = (ports.to_vec(), policy.has_saved_ports);
+            match client.join(Join { ports, has_saved_ports, source: self.source(), command }) {
                 Ok(joined) => *membership = Some(joined),
                 Err(error) => listener
                     .warn(&format!("this command runs apart from its session's others: {error}")),

@@ -95,13 +95,14 @@ impl ToolCheck<'_> {
 
     /// A search outside the sandbox would not stop at what is closed further down.
     fn search(&self, layout: &Layout, folder: &Path) -> Option<Denial> {
-        let resolved = resolve_existing_part(folder);
-        let closed = layout.rules_under(&resolved).find(|rule| rule.access < Access::Read)?;
-        let hint = format!(
-            "it holds {}, which is closed; search a folder that does not, or with a command",
-            closed.path
-        );
-        Some(refusal(Operation::Read, &resolved, &hint))
+        readings(folder).find_map(|resolved| {
+            let closed = layout.rules_under(&resolved).find(|rule| rule.access < Access::Read)?;
+            let hint = format!(
+                "it holds {}, which is closed; search a folder that does not, or with a command",
+                closed.path
+            );
+            Some(refusal(Operation::Read, &resolved, &hint))
+        })
     }
 
     fn write(&self, layout: &Layout, path: &Path, edit: Option<&Edit>) -> Option<Denial> {

@@ -30,8 +30,8 @@ pub struct FileStat {
 pub struct Style<'s> {
     /// Include what `git apply` needs and a reader does not: modes, and binary content.
     pub for_git: bool,
-    /// Applied to each whole text before it is cut into hunks.
-    pub filter: &'s dyn Fn(Vec<u8>) -> Vec<u8>,
+    /// Applied to each whole text before it is cut into hunks. Binary content is then left out.
+    pub redact: Option<&'s dyn Fn(Vec<u8>) -> Vec<u8>>,
 }
 
 struct Side {
@@ -115,12 +115,14 @@ impl Patch {
         let text = |side: &Option<Side>| {
             side.as_ref().filter(|side| lines::is_text(&side.bytes)).map(|side| side.bytes.clone())
         };
-        let filtered = |side: Side| {
-            if lines::is_text(&side.bytes) {
-                Side { bytes: (style.filter)(side.bytes), ..side }
-            } else {
-                side
-            }
+        let is_binary = [&old, &new].into_iter().flatten().any(|it| !lines::is_text(&it.bytes));
+        if is_binary && style.for_git && style.redact.is_some() {
+            self.add_note(path, self.text.len(), "is binary, and cannot be redacted", style);
+            return Ok(());
+        }
+        let filtered = |side: Side| match style.redact.filter(|_| lines::is_text(&side.bytes)) {
+            Some(redact) => Side { bytes: redact(side.bytes), ..side },
+            None => side,
         };
         let (exact, start) = (text(&old).zip(text(&new)), self.text.len());
         let (old, new) = (old.map(filtered), new.map(filtered));

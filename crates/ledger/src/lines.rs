@@ -80,7 +80,7 @@ impl Lines {
         }
     }
 
-    /// The next lines forward: enough to keep several cores busy. None at the end.
+    /// The next lines forward: enough to keep several cores busy. Empty at the end.
     pub fn next_batch(&mut self) -> io::Result<Vec<RawLine>> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while bytes < BATCH_BYTES

@@ -13,7 +13,7 @@ pub enum Purpose {
     StoreEncryption,
     /// Hashes of text that is not kept, and names of files in the data folder.
     Fingerprint,
-    /// These three are given to a sandbox's supervisor, which gets no other key.
+    // The next three are given to a sandbox's supervisor, which gets no other key.
     GuardJournal,
     WriteLog,
     Vault,

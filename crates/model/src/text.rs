@@ -23,6 +23,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_with_bom_removal(bytes).0
 }
 
+/// As [`decode`], but also for UTF-16 with a byte-order mark, as PowerShell writes it.
+pub fn decode_any(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
 /// At most `limit` characters, the last an ellipsis if any were cut.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     let mut rest = text.char_indices().skip(limit.saturating_sub(1));

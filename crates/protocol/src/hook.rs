@@ -68,7 +68,7 @@ pub enum Query {
     /// Another program has loaded this agent's hooks, which leaves this gap.
     OtherCaller { gap: String },
     /// The person has given the agent another folder to work in.
-    FolderAdded { conversation: String, folder: PathBuf },
+    FolderAdded { conversation: String, folder: PathBuf, pid: Option<u32> },
     /// The person typed a slash command that stands for these arguments of `glassbox`.
     Command(Vec<String>),
 }

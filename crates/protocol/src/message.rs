@@ -46,6 +46,7 @@ pub enum Request {
 pub struct Join {
     /// To be published.
     pub ports: Vec<Port>,
+    pub has_saved_ports: bool,
     pub source: PolicySource,
     pub command: String,
 }
@@ -131,7 +132,6 @@ pub struct SessionStatus {
     /// Whether it is a `run`, which goes on for as long as its agent does.
     pub is_run: bool,
     /// Its agent is confined whole, so only hosts can be granted while it runs.
-    #[serde(default)]
     pub is_whole: bool,
 }
 

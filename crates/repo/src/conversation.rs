@@ -1,5 +1,5 @@
-//! The little that is remembered of an agent's session between its hooks. It holds nothing
-//! that was typed or run.
+//! The little that is remembered of an agent's session between its hooks. Apart from its
+//! grants, it holds nothing that was typed or run.
 
 use std::fs;
 use std::io::Read;

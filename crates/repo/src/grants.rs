@@ -44,7 +44,7 @@ pub enum Verdict {
 }
 
 impl Repo<'_> {
-    /// None, if they cannot be read.
+    /// Empty if they cannot be read.
     pub fn grants(&self, session: &str, workspace: &Workspace) -> Vec<Grant> {
         let all = self.conversation(session).map(|known| known.grants).unwrap_or_default();
         let holds = |it: &SessionGrant| {

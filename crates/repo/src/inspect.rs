@@ -114,12 +114,11 @@ impl Repo<'_> {
             check_readable(entry)?;
             changes.extend(changes_of(&store, &entry.receipt)?);
         }
-        let filter = |bytes: Vec<u8>| {
-            if diff.redacted { redact(&text::from_bytes(&bytes)).into_bytes() } else { bytes }
-        };
+        let redact = |bytes: Vec<u8>| redact(&text::from_bytes(&bytes)).into_bytes();
+        let style = Style { for_git: diff.for_git, redact: diff.redacted.then_some(&redact) };
         let mut patch = Patch::default();
         for run in by_path(choose(changes)?).values() {
-            patch.add(&store, run, &Style { for_git: diff.for_git, filter: &filter })?;
+            patch.add(&store, run, &style)?;
         }
         Ok(patch)
     }

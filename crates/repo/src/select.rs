@@ -334,8 +334,12 @@ impl Repo<'_> {
         first: ReceiptId,
         belongs: impl Fn(&Body) -> bool,
     ) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
+        let (mut entries, mut later, mut missing) = (Vec::new(), None::<u64>, None);
         let stopped = self.visit_backward(|entry| {
+            let next = entry.receipt.id.0.saturating_add(1);
+            if entry.authentic && later.replace(entry.receipt.id.0).is_some_and(|it| it != next) {
+                missing = Some(ReceiptId(next));
+            }
             let is_selected = is_agents_step(&entry.receipt.body) && belongs(&entry.receipt.body);
             match entry.authentic {
                 true if entry.receipt.id < first => return Break(Ok(())),
@@ -345,6 +349,10 @@ impl Repo<'_> {
             Continue(())
         })?;
         stopped.transpose()?;
+        // A short ledger is verified whole, with a warning that says more.
+        if let Some(id) = missing.filter(|_| !self.is_quick_to_verify()) {
+            self.listener.warn(&format!("this may be incomplete, as {id} is missing or damaged"));
+        }
         entries.reverse();
         Ok(entries)
     }

@@ -29,7 +29,7 @@ pub struct Opening {
     /// The conversation whose hook opens it, and that agent's `run`.
     pub conversation: Option<String>,
     pub run: Option<String>,
-    /// A name for the sandbox that it runs in, as given to [`Glassbox::write_log`].
+    /// A name for the sandbox that it runs in, as given to [`Repo::write_log`].
     pub sandbox: Option<String>,
     pub subagent: Option<String>,
     pub agent_type: Option<String>,

@@ -83,6 +83,8 @@ fn row(name: &str, entries: &[&Entry]) -> Option<SessionRow> {
     let bodies = || entries.iter().map(|entry| &entry.receipt.body);
     let prompts = || bodies().filter(|body| body.action == action::PROMPT);
     let at_risk = |risk| bodies().filter(|body| body.risk == risk).count() as u64;
+    let bounds = [action::SESSION_START, action::SESSION_END];
+    let start_or_end = bodies().filter(|body| bounds.contains(&&*body.action)).last();
     Some(SessionRow {
         name: name.into(),
         agent: first.body.agent.clone(),
@@ -92,7 +94,7 @@ fn row(name: &str, entries: &[&Entry]) -> Option<SessionRow> {
         last: last.id,
         started_at: first.created_at,
         last_at: last.created_at,
-        ended: last.body.action == action::SESSION_END,
+        ended: start_or_end.is_some_and(|body| body.action == action::SESSION_END),
         count: entries.len() as u64,
         turns: prompts().count() as u64,
         changes: bodies().filter(|body| body.is_reversible()).count() as u64,

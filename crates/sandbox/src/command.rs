@@ -117,6 +117,7 @@ impl Command<'_> {
             write_log: policy.write_log.clone(),
             audit: policy.audit,
             spans_steps: policy.spans_steps,
+            has_saved_ports: policy.has_saved_ports,
             forwards_servers: policy.forwards_servers,
             tool_files: tool_files::of(policy, &layout, &git),
             shared_scratch: self.sandbox.map(|sandbox| sandbox.scratch.clone()),

@@ -2,10 +2,11 @@
 
 use std::io::{self, PipeReader, PipeWriter};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use glassbox_sys::channel::Channel;
+use glassbox_sys::lock::locked;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::Observation;
@@ -69,7 +70,7 @@ impl Guarding {
 
     /// No brokered write happens while this is held.
     pub fn guard(&self) -> MutexGuard<'_, Guard> {
-        self.guard.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.guard)
     }
 
     pub fn is_lingering(&self) -> bool {

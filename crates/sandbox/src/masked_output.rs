@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use glassbox_sys::dir::Stat;
+use glassbox_sys::lock::locked;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::network::opened::scrub::Scrubber;
@@ -60,7 +61,7 @@ impl MaskedOutput {
         for stream in &self.0 {
             let _ =
                 (0..MOST_DRAINED).find(|_| stream.pass(Some(&Timespec::default())) != Some(true));
-            let (to, scrubber) = &mut *stream.to.lock().unwrap_or_else(PoisonError::into_inner);
+            let (to, scrubber) = &mut *locked(&stream.to);
             let _ = to.write_all(&scrubber.flush());
         }
     }
@@ -70,7 +71,7 @@ impl Stream {
     /// Whether there was anything. `None` once there will be no more.
     fn pass(&self, limit: Option<&Timespec>) -> Option<bool> {
         let _ = poll(&mut [PollFd::new(&self.from, PollFlags::IN)], limit);
-        let (to, scrubber) = &mut *self.to.lock().unwrap_or_else(PoisonError::into_inner);
+        let (to, scrubber) = &mut *locked(&self.to);
         let mut buffer = vec![0; 64 << 10];
         // With its reader gone, the command must still not be left blocked.
         match (&self.from).read(&mut buffer) {

@@ -33,7 +33,7 @@ pub struct Plan {
     pub deny_hosts: Vec<HostRule>,
     pub requests: Vec<RequestRule>,
     pub secrets: SecretPolicy,
-    /// The supervisor fills these five in.
+    // The supervisor fills in the next five.
     pub opens_connections: bool,
     /// The name of the files that make programs trust the proxy.
     pub trust_files: Option<String>,
@@ -47,6 +47,7 @@ pub struct Plan {
     /// The last descriptor that comes with the plan leads to the session process.
     pub consults_session: bool,
     pub ports: Vec<Port>,
+    pub has_saved_ports: bool,
     pub journals: Option<crate::protected::Journals>,
     pub write_log: Option<crate::writes::WriteLog>,
     pub audit: bool,

@@ -26,11 +26,15 @@ pub struct Policy {
     pub write_log: Option<WriteLog>,
     /// Glassbox's own data and settings, which nothing opens.
     pub ours: Vec<PathBuf>,
+    /// Our own programs, which hooks run outside the sandbox.
+    pub programs: Vec<PathBuf>,
     pub network: Network,
     pub deny_hosts: Vec<HostRule>,
     pub requests: Vec<RequestRule>,
     pub secrets: SecretPolicy,
     pub ports: Vec<Port>,
+    /// They come from settings, so they are opened only while a server of the sandbox listens.
+    pub has_saved_ports: bool,
     /// Open each server of a session on the host's loopback.
     pub forwards_servers: bool,
     /// Where additions to package caches are kept, if there is a data folder.
@@ -80,6 +84,8 @@ impl Policy {
             requests: Vec::new(),
             secrets: SecretPolicy::default(),
             ports: Vec::new(),
+            programs: Vec::new(),
+            has_saved_ports: false,
             forwards_servers: true,
             caches: None,
             key_agents: KeyAgents::default(),

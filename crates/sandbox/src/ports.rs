@@ -8,6 +8,14 @@ use crate::Port;
 use crate::network::relay::relay;
 use crate::sandbox::Init;
 
+/// Those of one sandbox.
+#[derive(Default)]
+pub struct Ports {
+    pub open: Vec<Published>,
+    /// Each is open only while a server listens, so that it is otherwise free for other programs.
+    pub on_demand: Vec<Port>,
+}
+
 /// The host's port closes when this is dropped.
 pub struct Published {
     pub port: Port,

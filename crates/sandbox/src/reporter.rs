@@ -1,10 +1,11 @@
 //! Tells the caller what was seen: each thing once, and only so many.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use glassbox_model::wire;
 use glassbox_sys::channel::Channel;
+use glassbox_sys::lock::locked;
 
 use crate::Observation;
 use crate::plan::{Failure, Message};
@@ -58,7 +59,7 @@ impl Reporter {
 
     /// Observations with the same `key` are reported once.
     pub fn report_as(&self, key: String, mut observation: Observation) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = locked(&self.state);
         let kind = match observation {
             Observation::Started(_) | Observation::Overflow => None,
             Observation::Denied(_) => Some(0),
@@ -100,9 +101,7 @@ impl Reporter {
 
     /// Sends the last message.
     pub fn conclude(&self, outcome: Result<i32, Failure>) {
-        if let Some(caller) =
-            self.state.lock().unwrap_or_else(PoisonError::into_inner).caller.take()
-        {
+        if let Some(caller) = locked(&self.state).caller.take() {
             let _ = wire::send(&caller, &outcome.map_or_else(Message::Failed, Message::Ended), &[]);
         }
     }

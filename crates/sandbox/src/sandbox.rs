@@ -3,21 +3,22 @@
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use glassbox_model::AbsPath;
+use glassbox_sys::lock::locked;
 
 use crate::Port;
 #[cfg(target_os = "linux")]
 pub(crate) use crate::linux::Init;
-use crate::ports::{Forwarding, Published};
+use crate::ports::{Forwarding, Ports, Published};
 use crate::scratch::{self, Scratch};
 
 /// Everything in a sandbox ends when it is dropped, or when its owner dies.
 pub struct Sandbox {
     init: Option<Arc<Init>>,
     handle: SandboxHandle,
-    published: Arc<Mutex<Vec<Published>>>,
+    ports: Arc<Mutex<Ports>>,
     /// The other end of [`SandboxHandle::servers`].
     announced: PipeReader,
     _lifeline: PipeWriter,
@@ -72,7 +73,7 @@ impl Sandbox {
         Ok(Self {
             init: init.map(Arc::new),
             handle,
-            published: Arc::default(),
+            ports: Arc::default(),
             announced,
             _lifeline,
             _scratch: scratch,
@@ -89,18 +90,14 @@ impl Sandbox {
     }
 
     pub fn published(&self) -> Vec<Port> {
-        self.open_ports().iter().map(|published| published.port).collect()
-    }
-
-    fn open_ports(&self) -> MutexGuard<'_, Vec<Published>> {
-        self.published.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.ports).open.iter().map(|published| published.port).collect()
     }
 
     /// Ends its commands and servers, and leaves it ready for more.
     pub fn clear(&mut self) -> io::Result<()> {
         // Each supervisor ends what it has started once the old pipe closes.
         (self.handle.lifeline, self._lifeline) = io::pipe()?;
-        self.open_ports().clear();
+        *locked(&self.ports) = Ports::default();
         Ok(())
     }
 
@@ -111,17 +108,24 @@ impl Sandbox {
     }
 
     /// Makes ports of the sandbox's loopback reachable on the host's, until the sandbox ends.
-    /// Returns a warning for each that cannot be.
-    pub fn publish_all(&self, ports: &[Port]) -> Vec<String> {
-        let (mut open, mut warnings) = (self.open_ports(), Vec::new());
-        for port in ports {
+    /// Returns a warning for each that cannot be. Those that `are_saved` wait for a server.
+    pub fn publish_all(&self, wanted: &[Port], are_saved: bool) -> Vec<String> {
+        let (mut ports, mut warnings) = (locked(&self.ports), Vec::new());
+        for port in wanted {
             // Without namespaces there is only one loopback.
             let is_there = self.init.is_none() && port.inside == port.outside;
-            if is_there || open.iter().any(|published| published.port == *port) {
+            if is_there || ports.open.iter().any(|published| published.port == *port) {
+                continue;
+            } else if are_saved && self.init.is_some() {
+                if !ports.on_demand.contains(port) {
+                    ports.on_demand.push(*port);
+                    // Wakes the forwarder.
+                    let _ = rustix::io::write(&self.handle.servers, &port.inside.to_ne_bytes());
+                }
                 continue;
             }
             match Published::open(*port, self.init.clone()) {
-                Ok(published) => open.push(published),
+                Ok(published) => ports.open.push(published),
                 Err(error) => {
                     warnings.push(format!("cannot publish port {}: {error}", port.outside))
                 }
@@ -134,8 +138,8 @@ impl Sandbox {
     #[cfg(target_os = "linux")]
     pub fn forward_servers(&self, tell: impl Fn(Forwarding) + Send + 'static) {
         if let (Some(init), Ok(announced)) = (self.init.clone(), self.announced.try_clone()) {
-            let published = Arc::downgrade(&self.published);
-            let forwarder = crate::linux::forwarder::Forwarder { init, announced, published };
+            let ports = Arc::downgrade(&self.ports);
+            let forwarder = crate::linux::forwarder::Forwarder { init, announced, ports };
             let _ = std::thread::Builder::new().spawn(move || forwarder.run(tell));
         }
     }

@@ -79,6 +79,7 @@ pub fn remove(path: &Path) {
         let _ = dir::set_mode(folder, 0o700);
         for name in folder.names().unwrap_or_default().iter().filter(|_| depth < 100) {
             if matches!(folder.stat(name), Ok(Some(stat)) if stat.kind == Kind::Dir)
+                && folder.set_mode_of(name, 0o700).is_ok()
                 && let Ok(child) = folder.child(name)
             {
                 unlock(&child, depth + 1);

@@ -2,14 +2,18 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use glassbox_model::{IoContext, resolve_existing_part};
 use glassbox_sys::durable;
-use toml_edit::{Item, Table, TableLike};
+use glassbox_sys::lock::{Access, Lock};
+use toml_edit::{Array, Item, Table, TableLike};
 
 use crate::document::{Document, WORKSPACES};
 use crate::value::Kind;
 use crate::{Key, PROJECT_FILE, Places, ProjectText, SettingsError, Value};
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -37,6 +41,7 @@ pub fn edit(
     edit: Edit,
 ) -> Result<PathBuf, SettingsError> {
     let path = if scope == Scope::Project { places.project_file()? } else { places.user_file()? };
+    let _turn = take_turn(places)?;
     let document = Document::read(&path)?;
     let mut toml = document.toml.clone().into_mut();
 
@@ -66,6 +71,14 @@ pub fn edit(
     Ok(path)
 }
 
+/// All workspaces share the user's file. The lock is on its folder, so a project gets no litter.
+fn take_turn(places: &Places) -> Result<Option<Lock>, SettingsError> {
+    let Some(folder) = &places.user_dir else { return Ok(None) };
+    durable::create_dir(folder).at("create", folder)?;
+    let lock = |file| Lock::on(file, Access::Exclusive, Instant::now() + PATIENCE);
+    Ok(Some(fs::File::open(folder).and_then(lock).at("lock", folder)?))
+}
+
 /// Several tables may name the workspace. A value goes in the last, which outranks the others, and
 /// is taken out of all.
 fn edit_workspace(
@@ -93,15 +106,36 @@ fn edit_table(table: &mut dyn TableLike, key: &Key, edit: Edit) -> Result<(), Se
     let (section, name) = key.name.split_once('.').unwrap_or_default();
     let table = descend(table, section)?;
     let old = table.get(name).and_then(Item::as_value).cloned();
-    match edited(key, old.as_ref(), edit)? {
-        Some(value) => {
+    let is_partial = matches!(edit, Edit::Add(_) | Edit::Remove(_));
+    let list = table.get_mut(name).and_then(Item::as_array_mut);
+    let list = list.filter(|list| is_partial && list.to_string().contains('\n'));
+    match (edited(key, old.as_ref(), edit)?, list) {
+        (Some(Value::List(items)), Some(list)) => edit_lines(list, &items),
+        (Some(value), _) => {
             let mut value = value.to_toml();
             *value.decor_mut() = old.map(|old| old.decor().clone()).unwrap_or_default();
             *table.entry(name).or_insert(Item::None) = Item::Value(value);
         }
-        None => drop(table.remove(name)),
+        (None, _) => drop(table.remove(name)),
     }
     Ok(())
+}
+
+/// Makes a list of several lines hold `items`, and keeps the comments of those that stay.
+fn edit_lines(list: &mut Array, items: &[String]) {
+    let spelled = |value: &toml_edit::Value| {
+        value.as_str().map(String::from).or(value.as_integer().map(|number| number.to_string()))
+    };
+    list.retain(|value| spelled(value).is_some_and(|text| items.contains(&text)));
+    for item in items {
+        if !list.iter().any(|value| spelled(value).as_ref() == Some(item)) {
+            // A comment after the last item is stored as the list's own end.
+            let end = list.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+            list.push_formatted(toml_edit::Value::from(item).decorated(end + "\n  ", ""));
+            list.set_trailing("\n");
+            list.set_trailing_comma(true);
+        }
+    }
 }
 
 fn descend<'t>(

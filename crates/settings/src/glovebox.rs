@@ -54,7 +54,7 @@ pub fn read(text: &str) -> Result<Vec<Assignment>, SettingsError> {
     for (audience, own) in audiences {
         let blocks =
             [defaults, &defaults["agents"]].into_iter().chain(own).filter_map(Yaml::as_object);
-        let merged = blocks.flatten().filter(|(_, value)| !spelled(value).is_empty());
+        let merged = blocks.flatten().filter(|(_, it)| it.is_array() || !spelled(it).is_empty());
         let merged = merged.map(|(name, value)| (name.clone(), value.clone())).collect();
         for (key, text) in translate(&merged, &spelled(&file["presets"])) {
             found.push(Assignment { key, value: key.parse(&text)?, audience: audience.clone() });
@@ -90,7 +90,7 @@ fn translate(block: &Block, presets: &str) -> Vec<(&'static Key, String)> {
     }));
     let network = get("network").map(|network| network.to_lowercase());
     let network = network.as_deref().map(|word| match word {
-        "false" | "off" | "no" | "none" => "disabled",
+        "" | "false" | "off" | "no" | "none" => "disabled",
         "true" | "on" | "yes" => "enabled",
         other => other,
     });
@@ -108,7 +108,9 @@ fn translate(block: &Block, presets: &str) -> Vec<(&'static Key, String)> {
     if let Some(token) = get("github_token") {
         // A token that is written out is not repeated. It is refused when a command would use it.
         let source = if token.starts_with('$') { &token } else { "…" };
-        let hosts = get("github_hosts").unwrap_or(crate::GITHUB_HOSTS.join(","));
+        let hosts = get("github_hosts")
+            .filter(|hosts| !hosts.is_empty())
+            .unwrap_or(crate::GITHUB_HOSTS.join(","));
         found.extend(
             hosts
                 .split(',')

@@ -60,7 +60,13 @@ impl Kind {
             }
             Self::List if text.starts_with('[') => self.read(&text.parse().ok()?),
             Self::List => {
-                let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+                // A comma in braces belongs to a glob.
+                let mut depth = 0;
+                let parts = text.split(|c| {
+                    depth += i32::from(c == '{') - i32::from(c == '}');
+                    c == ',' && depth <= 0
+                });
+                let items = parts.map(str::trim).filter(|item| !item.is_empty());
                 Some(Value::List(items.map(String::from).collect()))
             }
         }

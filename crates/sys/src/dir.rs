@@ -289,6 +289,13 @@ pub fn set_mode(file: impl AsFd, mode: u32) -> io::Result<()> {
     Ok(fs::fchmod(file, Mode::from_raw_mode(mode as _))?)
 }
 
+/// A path that leads to exactly what the handle holds.
+#[cfg(target_os = "linux")]
+pub fn through(handle: &impl AsFd) -> std::path::PathBuf {
+    use std::os::fd::AsRawFd;
+    format!("/proc/self/fd/{}", handle.as_fd().as_raw_fd()).into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,4 +1,4 @@
-//! A process and its descendants, on a system that cannot hold them in a namespace.
+//! A process and its descendants, where no process namespace holds them alone.
 
 use std::collections::HashMap;
 

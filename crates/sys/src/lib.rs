@@ -1,6 +1,6 @@
 //! System calls behind safe interfaces. This is the only crate that may use `unsafe`.
 //!
-//! `linux` and `macos` have the same modules, with what each system does in its own way.
+//! `linux` and `macos` hold what each system does in its own way.
 
 pub mod channel;
 #[cfg(target_os = "linux")]

@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::durable;
@@ -54,4 +55,9 @@ impl Drop for Lock {
         // Closing is not enough while another thread's child holds a copy between fork and exec.
         let _ = self.0.unlock();
     }
+}
+
+/// For a mutex whose value stays usable if another thread has panicked while holding it.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -18,7 +18,7 @@ pub fn group_id() -> u32 {
     rustix::process::getegid().as_raw()
 }
 
-/// A container's, for one. It is assumed where there is no telling.
+/// Whether this process is under one, such as a container's. It is assumed where there is no telling.
 pub fn has_seccomp_filter() -> bool {
     let status = std::fs::read("/proc/self/status").unwrap_or_default();
     !status.split(|byte| *byte == b'\n').any(|line| line == b"Seccomp:\t0")

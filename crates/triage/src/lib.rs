@@ -1,4 +1,4 @@
-//! Redaction and risk labels, as pure functions.
+//! Redaction and risk labels.
 //!
 //! Every hook is a new process, so nothing here is compiled until the text at hand needs it.
 

@@ -128,7 +128,7 @@ pub fn run(context: &Context, args: &AllowArgs) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// It could change nothing there, but might seem to have: a command has settings folders of its own.
+/// In a sandbox, `allow` would write to the command's own settings folder, and seem to succeed.
 pub fn refuse_in_sandbox() -> Outcome<()> {
     if std::env::var_os("GLASSBOX_WORKSPACE").is_some() && std::env::var_os("GLASSBOX").is_some() {
         let refusal = Failure::new("a confined command cannot widen its own sandbox");

@@ -104,8 +104,12 @@ impl Tools<'_> {
         else {
             return Err(Failure::new("that receipt is no step of this workspace"));
         };
-        // Captures hold what the policy closes, too.
-        let is_open = |path: &RelPath| !policy.denies(&root.join(path));
+        // Captures hold what the policy closes or masks, too.
+        let env_files = policy.env_files()?;
+        let is_open = |path: &RelPath| {
+            let path = root.join(path);
+            !policy.denies(&path) && !env_files.may_mask(&path)
+        };
         Ok(json!(reports::Diff::limited(&repo, entry, &is_open, LONGEST_DIFF)?))
     }
 }

@@ -46,6 +46,7 @@ pub fn run(context: &Context, args: &ReportArgs) -> Outcome {
         workspace: None,
         after: args.after,
     };
+    repo.warn_if_broken()?;
     let report = glassbox_reports::RefusalReport::of(&repo, &scope, args.limit)?;
     let page = (args.html.is_some() || args.open).then(|| {
         let file = args.html.as_ref().and_then(Option::as_deref);

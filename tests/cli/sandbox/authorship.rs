@@ -255,8 +255,10 @@ fn a_persons_write_to_a_file_that_a_step_keeps_open_is_not_undone_with_it() {
 fn the_writes_of_a_persons_server_are_not_undone_with_a_step_that_opened_its_files() {
     everywhere(|world, _| {
         world.sh("seq 9 | tee closed kept");
-        let server = "exec 3>>closed 4>>kept; : > ../up; read line; echo mine >&3; echo mine >&4; read line";
-        let mut server = world.program("sh").args(["-c", server]).stdin(Stdio::piped()).spawn().unwrap();
+        let server =
+            "exec 3>>closed 4>>kept; : > ../up; read line; echo mine >&3; echo mine >&4; read line";
+        let mut server =
+            world.program("sh").args(["-c", server]).stdin(Stdio::piped()).spawn().unwrap();
         wait_until("the server is up", || world.has("../up"));
         let script = "printf A 1<>closed; exec 3<>kept";
         let step = paused(world, &[], script, "sign");

@@ -214,3 +214,14 @@ assert not errors, errors"#,
     );
     everywhere(|world, _| drop(world.allows(&[], &race)));
 }
+
+#[test]
+fn a_deny_with_a_glob_goes_through_a_linked_folder() {
+    everywhere(|world, level| {
+        if level == Level::Namespaces {
+            world.sh("mkdir conf real; echo key > real/key.pem; ln -s ../real conf/prod");
+            world.exec(&[], "cat conf/prod/key.pem").ok();
+            world.exec(&["--deny", "conf/*/key.pem"], "grep key conf/prod/key.pem").fails();
+        }
+    });
+}

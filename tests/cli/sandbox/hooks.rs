@@ -108,3 +108,15 @@ fn a_subagents_policy_is_chosen_by_its_name_as_given() {
         assert_eq!(world.has(&may_write.to_string()), may_write);
     }
 }
+
+#[test]
+fn no_other_spelling_of_a_search_reaches_a_secret() {
+    let world = World::with("echo API_KEY=plum-orchard-42 > .env");
+    let search = json!({"pattern": "KEY", "path": "missing/..", "glob": ".env"});
+    assert!(is_denied(&world, "Grep", search));
+
+    let search = json!({"pattern": "KEY", "path": ".env", "file_path": "other"});
+    let reply = hook(&world, &call(&world, "Grep", search)).json();
+    let path = reply["hookSpecificOutput"]["updatedInput"]["path"].as_str().unwrap();
+    assert!(!std::fs::read_to_string(path).unwrap().contains("plum"));
+}

@@ -212,3 +212,17 @@ fn an_agent_on_the_host_can_save_its_settings_while_its_commands_are_confined() 
         assert!(world.read("../.claude.json") == "saved\n" && !world.has("../.bashrc"));
     });
 }
+
+#[test]
+fn a_signal_ends_a_connect_that_hangs() {
+    if !crate::world::needs_programs(&["python3"]) {
+        return;
+    }
+    let script = super::python(
+        "import signal, socket
+server = socket.socket(); server.bind((\"127.0.0.1\", 0)); server.listen(0)
+signal.signal(signal.SIGALRM, lambda *_: exit(7)); signal.alarm(1)
+all = [socket.create_connection(server.getsockname()) for _ in range(9)]",
+    );
+    everywhere(|world, _| drop(world.exec(&[], &format!("timeout -s KILL 20 {script}")).exits(7)));
+}

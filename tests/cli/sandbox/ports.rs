@@ -76,3 +76,21 @@ fn a_granted_port_that_is_busy_warns_and_stops_nothing() {
         }
     });
 }
+
+#[test]
+fn a_saved_port_is_taken_only_while_a_server_listens() {
+    with_namespaces(|world| {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        world.glassbox(&format!("allow --save --port {port}:5432")).ok();
+        for options in [&["--session", "idle"][..], &[]] {
+            assert_eq!(world.exec(options, "true").ok().stderr, "");
+        }
+        assert!(!is_open(port));
+
+        serve(world, 5432);
+        wait_until("the port opens", || is_open(port));
+        world.sh(&format!("curl -fs http://127.0.0.1:{port}/"));
+        world.exec(&["--session", "s"], "kill $(cat $TMPDIR/pid)").ok();
+        wait_until("the port closes", || !is_open(port));
+    });
+}

@@ -269,3 +269,69 @@ fn a_file_that_is_put_back_in_the_middle_of_a_command_is_not_blamed_on_the_perso
         assert_eq!(world.actions(), ["file.rollback", "shell.exec"]);
     });
 }
+
+#[test]
+fn files_and_branches_that_are_only_named_like_a_protected_folder_can_change() {
+    everywhere(|world, _| {
+        world.sh("git init -q; echo 1 > .config; git add .; git commit -qm one; git checkout -qb chore/mise");
+        world.exec(&[], "echo 2 > .config; git commit -qam two; git branch x/opencode.json").ok();
+        assert_eq!(
+            world.sh("git show chore/mise:.config x/opencode.json:.config; cat .config"),
+            "2\n2\n2\n"
+        );
+    });
+}
+
+#[test]
+fn a_refused_git_setting_leaves_the_persons_own_value() {
+    everywhere(|world, _| {
+        world.sh("git init -q; git config core.sshCommand mine");
+        world.exec(&[], "git config core.sshCommand planted").fails();
+        assert_eq!(world.sh("git config core.sshCommand"), "mine\n");
+    });
+}
+
+#[test]
+fn a_stray_head_goes_and_the_persons_hooks_and_config_beside_it_stay() {
+    everywhere(|world, _| {
+        world.sh("git init -q; mkdir hooks; echo mine | tee hooks/useAuth.ts > config");
+        world.exec(&[], "echo x > HEAD").fails();
+        assert_eq!(world.sh("ls; cat hooks/useAuth.ts config"), "config\nhooks\nmine\nmine\n");
+    });
+}
+
+#[test]
+fn files_move_in_and_out_of_a_folder_that_holds_a_protected_or_denied_one() {
+    everywhere(|world, level| {
+        world.sh(&format!(
+            "{REPOSITORIES}; rm -rf nested; mkdir src; touch a b src/secret; git add ."
+        ));
+        let deny: &[&str] =
+            if level == Level::Namespaces { &["--deny", "src/secret"] } else { &[] };
+        world.exec(deny, "git mv a .claude/; git mv b src/; git mv .claude/a src/").ok();
+        world.exec(&["--read", "scripts"], "git mv scripts tools").ok();
+        assert!(["src/a", "src/b", "tools/hook"].iter().all(|path| world.has(path)));
+        world.exec(&[], "git mv -f src/a .claude/settings.json").fails();
+        assert_eq!(world.read(".claude/settings.json"), "{}\n");
+    });
+}
+
+#[test]
+fn a_moved_folder_keeps_its_protected_link() {
+    everywhere(|world, _| {
+        world.sh(
+            "mkdir -p app/.claude app/.agents/skills; ln -s ../.agents/skills app/.claude/skills",
+        );
+        world.exec(&[], "mv app web").ok();
+        world.sh("test -L web/.claude/skills");
+    });
+}
+
+#[test]
+fn a_protected_file_can_be_made_private() {
+    everywhere(|world, _| {
+        world.sh(REPOSITORIES);
+        world.exec(&[], "chmod 600 .claude/settings.json").ok();
+        assert_eq!(world.mode(".claude/settings.json") & 0o777, 0o600);
+    });
+}

@@ -224,3 +224,27 @@ fn the_last_command_to_end_gives_a_copy_its_values() {
         assert_eq!(world.read(".env.local"), FILE);
     });
 }
+
+#[test]
+fn a_key_pasted_without_quotes_is_masked_and_unmasks_no_other() {
+    with_env_files(|world, _| {
+        let key = |body| format!("-----BEGIN PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----");
+        for (name, text) in [
+            ("first", format!("A_KEY={}\n", key("firstfirstfirst"))),
+            ("second", format!("B_KEY=\"{}\"\n", key("secondsecondsecond"))),
+        ] {
+            world.write(".env", &text);
+            let seen = world.exec(&[], "cat .env").ok().stdout;
+            assert!(seen.contains("BEGIN") && !seen.contains(name), "{seen}");
+        }
+    });
+}
+
+#[test]
+fn one_can_be_replaced_by_a_link_to_another() {
+    with_env_files(|world, _| {
+        let seen = world.exec(&[], "ln -sf apps/web/.env.local .env; cat .env").ok().stdout;
+        assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
+        world.sh("test -L .env");
+    });
+}

@@ -88,3 +88,41 @@ fn a_patch_names_a_change_that_redaction_hides() {
         assert!(!diff.contains(&old) && !diff.contains(&new), "{diff}");
     }
 }
+
+#[test]
+fn what_is_redacted_holds_no_secret_of_several_lines_nor_a_binary_file() {
+    let world = World::new();
+    world.agent(
+        r"printf 'password: |\n    hunter2-swordfish\nend: 1\n' > a.yml; printf '\0key' > blob",
+    );
+    let blamed = world.glassbox("blame a.yml").ok().stdout;
+    assert!(blamed.contains("3 │ end: 1") && !blamed.contains("swordfish"), "{blamed}");
+    assert!(world.glassbox("diff").ok().stdout.contains("GIT binary patch"));
+    let patch = world.glassbox("diff --redact").ok().says("lacks a change to blob").stdout;
+    assert!(!patch.contains("GIT binary patch"));
+}
+
+#[test]
+fn a_missing_receipt_is_never_passed_over_in_silence() {
+    let world = World::new();
+    for name in ["a", "second", "c"] {
+        world.agent_with(&["--session", "s"], &format!("echo 1 > {name}"));
+    }
+    world.glassbox("sandbox rm s");
+    let without_second =
+        |text: String| text.split_inclusive('\n').filter(|line| !line.contains("second")).collect();
+    world.rewrite_ledger(without_second);
+    for command in
+        ["diff --session s", "log", "blame a", "review --json --session s", "sandbox report"]
+    {
+        world.glassbox(command).says("the ledger is broken");
+    }
+}
+
+#[test]
+fn a_session_that_changed_nothing_has_an_empty_diff() {
+    let world = World::new();
+    world.agent_with(&["--session", "earlier"], "echo 1 > a");
+    world.agent_with(&["--session", "later"], "true");
+    assert_eq!(world.glassbox("diff --session").ok().stdout, "");
+}

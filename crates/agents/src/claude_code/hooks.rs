@@ -11,6 +11,7 @@ use super::{ClaudeCode, wrapper};
 use crate::tool::{self, Tool, ToolUse, leading_number, text_at};
 use crate::{Agent, folder_in};
 
+/// None of these is recorded as an event, though some make a query.
 #[rustfmt::skip]
 const IGNORED_EVENTS: &[&str] = &[
     "ConfigChange", "CwdChanged", "DirectoryAdded", "Elicitation", "ElicitationResult",
@@ -106,8 +107,12 @@ pub fn reply(reply: Reply) -> Option<Value> {
         }
         // With no decision, so that the user's permissions still apply.
         Reply::Redirect { mut input, file, note } => {
-            let key = if input["file_path"].is_string() { "file_path" } else { "path" };
-            input[key] = file.into();
+            // A model can add the field that its tool does not use.
+            for key in ["file_path", "path"] {
+                if input[key].is_string() {
+                    input[key] = file.clone().into();
+                }
+            }
             json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": input, "additionalContext": note}})
         }
         Reply::Amend(input) => {
@@ -129,6 +134,7 @@ fn query(json: &Value) -> Option<Query> {
         }),
         "ConfigChange" => Some(Query::HooksWouldStop { objection: objection(file?)?.to_string() }),
         "DirectoryAdded" => Some(Query::FolderAdded {
+            pid: wrapper::agent_pid(),
             conversation: text_at(json, "session_id")?.into(),
             folder: text_at(json, "directory")?.into(),
         }),

@@ -101,6 +101,7 @@ impl Agent for Hermes {
         match reply {
             Reply::Deny(reason) => Some(json!({"action": "block", "message": reason})),
             Reply::Notice(text) => Some(json!({"context": text})),
+            Reply::Alarm(text) => Some(json!({"alarm": text})),
             Reply::Setup { sandbox, .. } => Some(json!({"sandbox": sandbox})),
             _ => None,
         }

@@ -61,6 +61,11 @@ impl Destination {
         {
             return ailing(Ailment::Dead(dead));
         }
+        if let Some(program) = shims::passed_by(&text).filter(|_| self.agent().is_none()) {
+            return ailing(Ailment::Disabled(format!(
+                "its alias {program} takes the shim's place"
+            )));
+        }
         let ailment = self.agent().and_then(|it| it.ailment(&self.path, &hooks));
         Some(Diagnosis { ailment, confines })
     }

@@ -112,6 +112,11 @@ impl Launcher {
         serde_json::from_slice(&fs::read(self.folder.join(ORIGIN)).ok()?).ok()
     }
 
+    /// The program that it takes over whenever that changes.
+    pub fn followed(&self) -> Option<PathBuf> {
+        Some(self.origin()?.path.0)
+    }
+
     /// Whether it is `program`, or a copy of that as it is now.
     pub fn stands_for(&self, program: &Path) -> bool {
         let is_of = |known: Origin| {

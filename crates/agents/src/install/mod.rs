@@ -101,7 +101,13 @@ impl Manifest {
             Some(now) if destination.keeps_other_shims(now) => {
                 destination.remove_from(now, wiring)?
             }
-            _ => self.without_ours(&destination, before.as_deref(), wiring)?,
+            _ => match self.without_ours(&destination, before.as_deref(), wiring)? {
+                // What was saved can hold the shims of an earlier install.
+                Some(text) if destination.agent().is_none() && shims::program(&text).is_some() => {
+                    destination.remove_from(&text, wiring)?
+                }
+                other => other,
+            },
         };
         let folders =
             self.record(&destination).map(|record| record.folders.clone()).unwrap_or_default();

@@ -173,3 +173,15 @@ pub fn program(file: &[u8]) -> Option<String> {
         .unwrap_or(ours);
     shlex::Shlex::new(ours.split_once("if test -x ")?.1).next()
 }
+
+/// A shimmed program that an alias in `file` starts by its path, and so without the shim.
+pub fn passed_by(file: &str) -> Option<&'static str> {
+    let is_passed_by = |program: &&str| {
+        let is_alias = |line: &str| {
+            let value = line.trim().strip_prefix(&format!("alias {program}="))?;
+            Some(value.split_whitespace().next()?.contains('/'))
+        };
+        file.contains(&mark_of(program)) && file.lines().any(|line| is_alias(line) == Some(true))
+    };
+    crate::ALL.iter().map(|agent| agent.program()).find(is_passed_by)
+}

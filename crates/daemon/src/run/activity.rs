@@ -1,7 +1,7 @@
 //! What the kernel or the sandbox has seen of an agent, until a step takes it.
 
 use std::collections::HashSet;
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use glassbox_model::Process;
@@ -9,6 +9,7 @@ use glassbox_observe::kernel::{self, TraceEvent, Traced, Tracer};
 use glassbox_protocol::Observed;
 use glassbox_sandbox::{Confined, Observation};
 use glassbox_sys::channel::Channel;
+use glassbox_sys::lock::locked;
 
 const MOST_HELD: usize = 50_000;
 /// Under a hook's own limit.
@@ -44,7 +45,7 @@ impl Activity {
     }
 
     fn held(&self) -> MutexGuard<'_, Held> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.held)
     }
 
     pub fn traced_by(&self, tracer: Tracer) {

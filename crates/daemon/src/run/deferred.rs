@@ -3,8 +3,7 @@
 use std::sync::Mutex;
 
 use glassbox_protocol::{Listener, Notice};
-
-use crate::server::locked;
+use glassbox_sys::lock::locked;
 
 const MOST_HELD: usize = 20;
 

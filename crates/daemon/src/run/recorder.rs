@@ -17,12 +17,12 @@ use glassbox_protocol::{
 };
 use glassbox_repo::transcript::{Size, Transcript};
 use glassbox_repo::{Project, RawReceipt, Repo};
+use glassbox_sys::lock::locked;
 use glassbox_triage::Label;
 
 use super::activity::Activity;
 use super::refusals::Commands;
 use super::steps::Steps;
-use crate::server::locked;
 
 const TICK: Duration = Duration::from_millis(250);
 /// How long output is left to gather before it is scanned.
@@ -271,7 +271,7 @@ impl RunRecorder for Recorder<'_> {
         locked(&self.steps).hooked(self, &event.kind);
         let began = match &event.kind {
             EventKind::Before(call) => locked(&self.calls).insert(call.id.clone(), kernel::now()),
-            EventKind::After(call, _) => locked(&self.calls).get(&call.id).copied(),
+            EventKind::After(call, _) => locked(&self.calls).remove(&call.id),
             _ => None,
         };
         let refused = match &event.kind {

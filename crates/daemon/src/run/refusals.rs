@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use glassbox_engine::MOST_REFUSALS_SHOWN;
 use glassbox_engine::asking::Origin;
 use glassbox_model::Denial;
 use glassbox_observe::kernel;
 use glassbox_protocol::{Confinement, Refused};
 use glassbox_sandbox::{Grant, Program};
+use glassbox_sys::lock::locked;
 
 use super::recorder::Recorder;
-use crate::server::locked;
 
 const MOST_REMEMBERED: usize = 200;
-const MOST_HINTS: usize = 5;
 /// The kernel gives a process's age in steps of this size.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
@@ -107,7 +107,8 @@ impl Recorder<'_> {
         let seen =
             (self.confinement == Confinement::Whole).then(|| self.activity.peek_since(time))?;
         let denied = seen.details.denied.unwrap_or_default();
-        let hints: Vec<_> = denied.iter().take(MOST_HINTS).map(Denial::for_a_model).collect();
+        let hints: Vec<_> =
+            denied.iter().take(MOST_REFUSALS_SHOWN).map(Denial::for_a_model).collect();
         (!hints.is_empty()).then(|| hints.join("\n"))
     }
 

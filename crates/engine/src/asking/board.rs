@@ -1,11 +1,12 @@
 //! A session's open questions: joining those that belong together, and turning away a flood.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use glassbox_protocol::{Answer, Question, Subject, Wanted};
 use glassbox_sandbox::Grant;
+use glassbox_sys::lock::locked;
 use jiff::Timestamp;
 use uuid::Uuid;
 
@@ -90,7 +91,7 @@ impl Board {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 
     pub fn has_terminal(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Answering a supervisor, whose command waits to reach a host that its policy does not allow.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use glassbox_model::wire;
@@ -10,6 +10,7 @@ use glassbox_sandbox::presets::{self, Registries};
 use glassbox_sandbox::{Grant, HostRequest, Policy, Program};
 use glassbox_settings::{Settings, Value, key};
 use glassbox_sys::channel::Channel;
+use glassbox_sys::lock::locked;
 
 use super::{Asker, Outcome};
 
@@ -36,7 +37,7 @@ pub struct Hosts {
 impl Hosts {
     /// If that question is still open, it waits for `most` at the longest.
     pub fn outcome_for(&self, host: &str, most: Duration) -> Option<(Grant, Outcome)> {
-        let asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner).get(host).cloned()?;
+        let asked = locked(&self.asked).get(host).cloned()?;
         let began = Instant::now();
         while asked.get().is_none() && began.elapsed() < most {
             std::thread::sleep(Duration::from_millis(20));
@@ -45,7 +46,7 @@ impl Hosts {
     }
 
     fn begin_asking(&self, host: String) -> Asked {
-        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut asked = locked(&self.asked);
         if asked.len() >= MOST_REMEMBERED {
             asked.clear();
         }
@@ -119,7 +120,7 @@ impl Asker<'_> {
         settings.expand_presets(&presets::NAMES).ok().filter(|_| settings.problems.is_empty())?;
         let keys = [key::NETWORK, key::ALLOW_HOSTS, key::DENY_HOSTS, key::PRESETS, key::GIT_LOGINS];
         let values = Vec::from(keys.map(|key| settings.get(key).0));
-        let mut known = self.hosts.policy.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&self.hosts.policy);
         if known.as_ref().is_none_or(|(made_of, _)| *made_of != values) {
             *known =
                 Some((values, self.context.policy(&self.workspace, &mut settings).ok()?.into()));

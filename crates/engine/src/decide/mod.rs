@@ -22,8 +22,11 @@ pub struct State {
     pub began_wrapped: bool,
     /// The step that has escaped the sandbox, if one has. The error is why there is no telling.
     pub breach: Result<Option<ReceiptId>, String>,
+    /// A setting of the project's that gives hooks an environment which they cannot rely on.
     pub steering: Option<String>,
+    /// Why the `run` that started the agent cannot be told.
     pub run_problem: Option<String>,
+    /// Why there is no workspace.
     pub workspace_problem: Option<String>,
 }
 

@@ -256,8 +256,11 @@ impl<'h> Hook<'h> {
             Decision::Deny(why) => self.reply(Reply::Deny(format!("{why}: {redacted}"))),
             Decision::Record | Decision::CheckPolicy => {}
         }
-        if let Ok(repo) = self.context.create() {
-            let _ = repo.record_gap(&format!("hook {}", self.agent.name()), what);
+        let source = format!("hook {}", self.agent.name());
+        let is_noted = self.context.create().is_ok_and(|it| it.record_gap(&source, what).is_ok());
+        // Agents hide a hook's stderr. Once for each turn is enough.
+        if !is_noted && matches!(call.input.event, Some(Event { kind: EventKind::Prompt(_), .. })) {
+            self.reply(Reply::Alarm(format!("Glassbox is not recording: {redacted}")));
         }
     }
 }

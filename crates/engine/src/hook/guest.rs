@@ -7,45 +7,20 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use glassbox_model::{Denial, IoContext, Operation, resolve_existing_part};
-use glassbox_protocol::{Call, Effect, HookInput, Reach, Reply};
+use glassbox_protocol::{Call, Effect, HookInput, Reach};
 use glassbox_sandbox::vm::{self, Guest, Scope, Vm, WORKSPACE_LINK};
 use glassbox_sandbox::{Layout, Policy};
 use glassbox_sys::durable;
 
+use super::routing::{Routing, path_of, redirect};
 use crate::{Error, Result};
 
 const USE_A_COMMAND: &str = "use a shell command, which runs in the VM";
-
-/// What is left to do for a call once its path has been understood.
-pub enum Routing {
-    /// With the reply that points it at another file, if it needs one.
-    Proceed(Option<Reply>),
-    Refused(Denial),
-}
 
 pub struct GuestFiles<'t> {
     policy: &'t Policy,
     vm: &'t Vm,
     hook: &'t HookInput,
-}
-
-/// With no reply the tool would go to the host's file, which has not been checked.
-pub(super) fn redirect(input: serde_json::Value, file: &Path, note: String) -> Routing {
-    match file.to_str() {
-        Some(file) => Routing::Proceed(Some(Reply::Redirect { input, file: file.into(), note })),
-        None => {
-            let why = "Glassbox cannot name that file: its path is not UTF-8";
-            Routing::Refused(Denial::new(Operation::Read, file.to_string_lossy(), why))
-        }
-    }
-}
-
-pub(super) fn path_of(call: &mut Call) -> Option<&mut PathBuf> {
-    match (&mut call.effect, &mut call.reach) {
-        (Effect::Files(paths), _) if paths.len() == 1 => paths.first_mut(),
-        (_, Reach::Reads(path) | Reach::Searches(path)) => Some(path),
-        _ => None,
-    }
 }
 
 impl<'t> GuestFiles<'t> {

@@ -11,7 +11,8 @@ use glassbox_sandbox::{Access, Layout, Policy};
 use glassbox_sys::durable;
 use globset::Glob;
 
-use super::guest::{Routing, path_of, redirect};
+use super::routing::{Routing, path_of, redirect};
+use crate::tool_check::readings;
 use crate::{Error, Result};
 
 const GREP: &str = "file.grep";
@@ -71,9 +72,13 @@ impl<'m> MaskedFiles<'m> {
     /// real one, for the policy and the record.
     pub fn route(&self, call: &mut Call, hook: &HookInput) -> Result<Option<Routing>> {
         if let (Reach::Searches(folder), GREP) = (&call.reach, &*call.action)
-            && folder.is_dir()
+            && let Some(resolved) = readings(folder).find(|it| it.is_dir())
         {
-            return self.narrow(&resolve_existing_part(folder), hook);
+            if readings(folder).any(|other| other != resolved) {
+                let hint = "it can be read in two ways; name it without `..`";
+                return Ok(Some(refusal(Operation::Read, folder, hint)));
+            }
+            return self.narrow(&resolved, hook);
         }
         let Some((file, is_copy)) = path_of(call).and_then(|path| self.file_at(path)) else {
             return Ok(self.refuse_other_ways(call));

@@ -6,6 +6,7 @@ mod masked;
 mod protected_edit;
 mod queries;
 mod respond;
+mod routing;
 mod temporary;
 
 pub use client::Hook;

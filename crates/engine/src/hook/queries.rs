@@ -28,9 +28,9 @@ pub fn answer(engine: &Engine, call: &HookCall, state: &State) -> Result<()> {
     };
     match &call.input.query {
         None | Some(Query::Command(_)) => Ok(()),
-        Some(Query::FolderAdded { conversation, folder }) if sandbox => {
+        Some(Query::FolderAdded { conversation, folder, pid }) if sandbox => {
             let session = call.run().map_or(conversation, |run| &run.session);
-            if let Err(error) = add_folder(engine, call, session, folder) {
+            if let Err(error) = add_folder(engine, call, session, folder, *pid) {
                 listener.alarm(&format!("the sandbox keeps that folder closed: {error}"));
             }
             Ok(())
@@ -64,13 +64,19 @@ pub fn answer(engine: &Engine, call: &HookCall, state: &State) -> Result<()> {
 }
 
 /// The grant ends with the agent's process.
-fn add_folder(engine: &Engine, call: &HookCall, session: &str, folder: &Path) -> Result<()> {
+fn add_folder(
+    engine: &Engine,
+    call: &HookCall,
+    session: &str,
+    folder: &Path,
+    pid: Option<u32>,
+) -> Result<()> {
     let workspace = call.places.workspace.as_ref().ok_or(glassbox_repo::Error::NoWorkspace)?;
     let (context, repo, session) = (engine.context, engine.repo()?, Some(session));
     let granting = Granting { context, repo, workspace, via: Via::Agent, session, command: None };
-    let owner = call.run().map(|run| run.pid).or(call.input.event.as_ref().and_then(|it| it.pid));
+    let owner = call.run().map(|run| run.pid).or(pid);
     let grant = Grant::write(Workspace::at(folder)?.root());
-    granting.for_session(&[grant], owner.unwrap_or(std::process::id()))
+    granting.for_session(&[grant], owner.ok_or(Error::new("the agent's process is not known"))?)
 }
 
 /// Gives the agent's shell its start script, and notes whether that wraps its commands.

@@ -13,9 +13,10 @@ use glassbox_sandbox::vm::Register;
 use glassbox_sandbox::{Grant, Policy, presets, secrets};
 use glassbox_settings::{Settings, key};
 
-use super::guest::{GuestFiles, Routing};
+use super::guest::GuestFiles;
 use super::masked::MaskedFiles;
 use super::protected_edit::ProtectedEdit;
+use super::routing::Routing;
 use super::{queries, temporary};
 use crate::asking::{HOOK_PATIENCE, Origin, Outcome};
 use crate::decide::{Decision, Situation, State, decide};

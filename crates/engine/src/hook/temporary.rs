@@ -6,7 +6,7 @@ use glassbox_model::{Denial, Operation, resolve_existing_part};
 use glassbox_protocol::{Call, Effect, HookInput, Reach};
 use glassbox_sandbox::{Access, Layout, Policy, TemporaryFolder};
 
-use super::guest::{Routing, path_of, redirect};
+use super::routing::{Routing, path_of, redirect};
 use crate::Result;
 
 /// Whether the call names one path, and that stays inside the session's temporary folder.

@@ -1,10 +1,11 @@
 //! Whether git tracks anything in a folder that would otherwise be left out as rebuildable.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use glassbox_model::RelPath;
 use glassbox_sys::dir::{Dir, Kind};
+use glassbox_sys::lock::locked;
 
 use crate::git::{self, Git};
 use crate::{Snapshot, Store, live};
@@ -36,7 +37,7 @@ impl<'t> Tracked<'t> {
     }
 
     pub fn any_in(&self, folder: &RelPath, previous: &Snapshot) -> bool {
-        let mut repositories = self.repositories.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut repositories = locked(&self.repositories);
         for top in folder.ancestors().chain((!folder.is_outside()).then_some(RelPath::ROOT)) {
             let inside = folder.below(&top).unwrap_or_default();
             if let Some(repository) = repositories.entry(top).or_insert_with_key(|top| self.at(top))

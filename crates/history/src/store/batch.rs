@@ -6,11 +6,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use glassbox_model::{Blob, Digest, FileError, IoContext, random};
 use glassbox_sys::dir::Dir;
+use glassbox_sys::lock::locked;
 use glassbox_sys::lock::{Access, Lock};
 use glassbox_sys::{durable, fault};
 use serde::Serialize;
@@ -136,7 +137,7 @@ impl Batch<'_> {
     }
 
     fn staged(&self) -> MutexGuard<'_, Staged> {
-        self.staged.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.staged)
     }
 
     fn stage(&self, id: Digest, bytes: &[u8]) -> io::Result<()> {

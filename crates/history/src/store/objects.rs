@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use glassbox_model::{Blob, Digest, IoContext};
 use glassbox_sys::dir::Dir;
 use glassbox_sys::durable;
+use glassbox_sys::lock::locked;
 use serde::de::DeserializeOwned;
 
 use super::{Cipher, StoreError, chunks, object};
@@ -29,7 +30,7 @@ impl Objects {
     }
 
     pub(super) fn deferred(&self) -> MutexGuard<'_, Sealed> {
-        self.deferred.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.deferred)
     }
 
     /// Hands out the content piece by piece, each authenticated first.

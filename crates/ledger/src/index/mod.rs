@@ -92,7 +92,7 @@ impl<'l> Index<'l> {
         self.healing(|index| index.query(filter, limit))
     }
 
-    /// The next matches after the id `after`, oldest first. None means that there are no more.
+    /// The next matches after the id `after`, oldest first. Empty if there are no more.
     pub fn following(&mut self, filter: &Filter, after: u64) -> Result<Vec<Entry>, LedgerError> {
         self.healing(|index| index.oldest(filter, after, FOLLOWING_AT_ONCE))
     }

@@ -4,6 +4,7 @@
 use std::io;
 use std::os::fd::AsFd;
 
+use glassbox_model::wire;
 use glassbox_sys::channel::Channel;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
@@ -17,7 +18,7 @@ use super::probes::Probes;
 pub fn run() -> io::Result<()> {
     let channel = Channel(io::stdin().as_fd().try_clone_to_owned()?.into());
     let caller = caller_on(&channel)?;
-    let send = |message| crate::send(&channel, &message, &[]);
+    let send = |message| wire::send(&channel, &message, &[]);
     let mut probes = match Probes::attach(caller) {
         Ok(probes) => probes,
         Err(error) => return send(Message::Failed(error.to_string())),

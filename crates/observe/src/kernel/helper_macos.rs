@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use glassbox_model::wire;
 use glassbox_sys::channel::Channel;
 use glassbox_sys::{process, socket};
 
@@ -82,7 +83,7 @@ fn listen(logger: &mut Child, channel: &Channel) -> io::Result<Receiver<Event>> 
 
 impl Helper {
     fn send(&self, message: &Message) -> io::Result<()> {
-        crate::send(&self.channel, message, &[])
+        wire::send(&self.channel, message, &[])
     }
 
     fn serve(&mut self) -> io::Result<()> {

@@ -16,11 +16,13 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
+use glassbox_model::wire;
 use glassbox_model::{Connection, Process};
 use glassbox_sys::channel::Channel;
+use glassbox_sys::lock::locked;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
@@ -110,18 +112,18 @@ impl Starting {
         mut take: impl FnMut(TraceEvent) + Send + 'static,
     ) -> io::Result<Tracer> {
         self.channel.0.set_read_timeout(Some(PATIENCE))?;
-        let greeting = crate::receive(&self.channel);
-        if !matches!(greeting, Ok(Some(Message::Ready))) {
+        let greeting = wire::receive(&self.channel);
+        if !matches!(greeting, Ok(Some((Message::Ready, _)))) {
             let _ = self.helper.kill().and_then(|()| self.helper.wait());
             return Err(match greeting? {
-                Some(Message::Failed(why)) => io::Error::other(why),
+                Some((Message::Failed(why), _)) => io::Error::other(why),
                 _ => io::Error::other("the helper ended unexpectedly"),
             });
         }
         self.channel.0.set_read_timeout(None)?;
         let (incoming, (flush, answers)) = (Channel(self.channel.0.try_clone()?), mpsc::channel());
         std::thread::spawn(move || {
-            while let Ok(Some(message)) = crate::receive(&incoming) {
+            while let Ok(Some((message, _))) = wire::receive(&incoming) {
                 match message {
                     Message::Seen(event) => take(event),
                     Message::Flushed { lost } => drop(flush.send(lost)),
@@ -138,7 +140,7 @@ impl Tracer {
     /// Waits until all that has happened has been handed over. Returns how many events have been
     /// lost since tracing began, or `None` if the helper has gone.
     pub fn flush(&self) -> Option<u64> {
-        let mut flushes = self.flushes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut flushes = locked(&self.flushes);
         self.channel.send(&[], &[]).ok()?;
         flushes.await_newest(PATIENCE)
     }

@@ -24,6 +24,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc;
 
+use glassbox_model::wire;
 use glassbox_sys::channel::Channel;
 use glassbox_sys::spawn;
 use rustix::fs::{Mode, OFlags};
@@ -118,8 +119,8 @@ impl Wrapped {
         }
         let mut monitor = command.spawn()?;
         drop((command, theirs));
-        crate::send(&reports, &argv, &[io::stdin().as_fd()])?;
-        match crate::receive(&reports)? {
+        wire::send(&reports, &argv, &[io::stdin().as_fd()])?;
+        match wire::receive(&reports)?.map(|(report, _)| report) {
             Some(Report::Started(pid)) => {
                 let pid = Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidData)?;
                 Ok(Ok(Self { pid, monitor, reports, master: master.into(), outer, signals }))
@@ -152,7 +153,7 @@ impl Wrapped {
                 signals.forever().try_for_each(|signal| wake.send(Wake::Signal(signal)))
             });
             scope.spawn(move || {
-                while let Ok(Some(report)) = crate::receive(reports) {
+                while let Ok(Some((report, _))) = wire::receive(reports) {
                     let _ = wake_too.send(Wake::Report(report));
                 }
                 let _ = wake_too.send(Wake::Report(Report::Lost));

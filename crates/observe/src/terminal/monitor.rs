@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use glassbox_model::wire;
 use glassbox_sys::channel::Channel;
 use glassbox_sys::{spawn, terminal};
 use rustix::io::retry_on_intr;
@@ -41,7 +42,7 @@ pub fn run(descriptor: RawFd) -> io::Result<()> {
         signal_hook::flag::register(libc::SIGHUP, Arc::new(AtomicBool::new(false)))?;
     }
 
-    let report = |report| crate::send(&caller, &report, &[]);
+    let report = |report| wire::send(&caller, &report, &[]);
     let pid = match terminal::as_foreground_job(Command::new(program).args(arguments)).spawn() {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {

@@ -1,8 +1,9 @@
 //! The person's own terminal, which is raw only while the program's job is in its foreground.
 
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use glassbox_sys::lock::locked;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr, write};
 use rustix::stdio::{stdin, stdout};
@@ -22,7 +23,7 @@ impl Outer {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     pub fn original(&self) -> Termios {

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use glassbox_sys::lock::locked;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, read, retry_on_intr, write};
 use rustix::process::Pid;
@@ -38,10 +39,6 @@ pub struct Relay<'r> {
     /// Held while output is on its way, so that two readers cannot reorder it.
     output: Mutex<Vec<u8>>,
     stopping: (PipeReader, PipeWriter),
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'r> Relay<'r> {

@@ -1,14 +1,13 @@
 //! Using what an edit tool was told to do, to tell its change from a person's to the same file.
 
 use glassbox_history::store::Sink;
-use glassbox_history::{Change, Node};
+use glassbox_history::{Change, LARGEST_TEXT, Node};
 use glassbox_model::{Blob, RelPath};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{OpenStep, Sequence, summary};
 use crate::{Edit, Result};
 
-const LARGEST_TEXT: u64 = 16 << 20;
 /// A call that starts later than this after its hook has waited for something.
 const NO_WAIT: SignedDuration = SignedDuration::from_millis(300);
 

@@ -198,11 +198,27 @@ impl Repo<'_> {
         planned
     }
 
+    /// For a command that reads many receipts, and would pass over a damaged one.
+    pub fn warn_if_broken(&self) -> Result<()> {
+        if let Some(broken) = self.find_break(false)? {
+            self.listener
+                .warn(&format!("this may be incomplete, as the ledger is broken: {broken}"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_quick_to_verify(&self) -> bool {
+        self.data.ledger_file().metadata().is_ok_and(|it| it.len() <= MOST_VERIFIED)
+    }
+
+    fn find_break(&self, is_strict: bool) -> Result<Option<glassbox_ledger::Break>> {
+        let checked = (is_strict || self.is_quick_to_verify()).then(|| self.ledger.verify());
+        Ok(checked.transpose()?.and_then(|checked| checked.broken))
+    }
+
     /// Returns what the person has been warned of.
     fn check_chain(&self, is_strict: bool) -> Result<Vec<String>> {
-        let is_short = self.data.ledger_file().metadata().is_ok_and(|it| it.len() <= MOST_VERIFIED);
-        let checked = (is_strict || is_short).then(|| self.ledger.verify()).transpose()?;
-        match checked.and_then(|checked| checked.broken) {
+        match self.find_break(is_strict)? {
             Some(broken) if is_strict => Err(Error::Broken(broken)),
             Some(broken) => {
                 let warning = format!("the ledger is broken elsewhere: {broken}");

@@ -4,14 +4,15 @@ use std::fs;
 use std::io::{self, PipeWriter, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-#[cfg(target_os = "linux")]
 use glassbox_history::watch::Watcher;
 use glassbox_history::{Beginning, ChangedPaths, Cursor};
 use glassbox_model::Workspace;
 use glassbox_protocol::{Connection, Request, Response};
+#[cfg(target_os = "linux")]
+use glassbox_sys::lock::locked;
 
 use crate::sequence::StateDir;
 use crate::{Project, Repo};
@@ -43,10 +44,6 @@ pub struct Watch {
     questions: Sender<Question>,
     /// A byte here wakes the thread for a question.
     wake: PipeWriter,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Watch {

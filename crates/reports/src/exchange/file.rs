@@ -14,6 +14,7 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::foreign;
+use super::unambiguous::Unambiguous;
 use glassbox_protocol::Listener;
 use glassbox_repo::{Error, Result};
 
@@ -232,14 +233,14 @@ impl<'de> Visitor<'de> for Lists<'_> {
                 "events" | "records" => {
                     map.next_value_seed(Lists { name, take: &mut *self.take })?
                 }
-                _ => (self.take)(&name, map.next_value()?),
+                _ => (self.take)(&name, map.next_value::<Unambiguous>()?.0),
             }
         }
         Ok(())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while let Some(item) = items.next_element()? {
+        while let Some(Unambiguous(item)) = items.next_element()? {
             (self.take)(&self.name, item);
         }
         Ok(())

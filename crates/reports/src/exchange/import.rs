@@ -57,7 +57,7 @@ pub fn import(repo: &Repo, path: &Path) -> Result<Imported> {
 fn read(repo: &Repo, path: &Path) -> Result<(&'static str, Vec<Found>)> {
     let mut lines = NumberedLines::open(path)?;
     if file::is_export(lines.start()?) {
-        return Ok(("Glassbox export", read_events(path, lines)?));
+        return Ok(("Glassbox export", read_events(repo, path, lines)?));
     }
     let start = lines.start()?;
     let first = start.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
@@ -82,15 +82,21 @@ fn read_chain(repo: &Repo, path: &Path, lines: NumberedLines) -> Result<Vec<Foun
     verdict.flaw.map_or(Ok(found), |flaw| Err(bad(path, flaw)))
 }
 
-fn read_events(path: &Path, lines: NumberedLines) -> Result<Vec<Found>> {
-    let mut found = Vec::new();
+fn read_events(repo: &Repo, path: &Path, lines: NumberedLines) -> Result<Vec<Found>> {
+    let (mut found, mut has_records) = (Vec::new(), false);
     file::read_export(path, lines.into_reader(), &mut |list, event| {
         let read = || {
             let hash = event["receipt_hash"].as_str().ok_or("it has no `receipt_hash`")?;
             Ok::<_, String>((hash.to_owned(), foreign::from_event(&event)?))
         };
         found.extend((list == "events").then(read));
+        has_records |= list == "records";
     })?;
+    // The Python Glassbox's exports have no records, and a pipe cannot be read again.
+    if has_records && path.is_file() {
+        let verdict = file::verify_file(path, Trust::Nobody, repo.listener(), &mut drop)?;
+        verdict.flaw.map_or(Ok(()), |flaw| Err(bad(path, flaw)))?;
+    }
     let numbered = found.into_iter().zip(1..);
     numbered
         .map(|(found, number)| found.map_err(|cause| bad(path, format!("event {number}: {cause}"))))

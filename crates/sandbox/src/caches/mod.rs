@@ -51,7 +51,9 @@ impl Row {
         let in_moved_base = BASES.iter().find_map(|(base, variable)| {
             Some(named(*variable)?.join(Path::new(self.folder).strip_prefix(base).ok()?))
         });
-        self.moved_by.and_then(named).or(in_moved_base).unwrap_or_else(|| home.join(self.folder))
+        // `GOPATH` is a list, of which Go uses the first.
+        let moved = self.moved_by.and_then(named).and_then(|it| std::env::split_paths(&it).next());
+        moved.or(in_moved_base).unwrap_or_else(|| home.join(self.folder))
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use glassbox_model::resolve_existing_part;
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::SandboxError;
@@ -25,11 +26,16 @@ fn compile(glob: &str) -> Result<GlobMatcher, SandboxError> {
 
 pub fn covers(pattern: &Path, path: &Path) -> bool {
     let (start, glob) = split(pattern);
-    let Ok(below) = path.strip_prefix(glassbox_model::resolve_existing_part(start)) else {
-        return false;
+    let is_matched = |below: &Path| {
+        glob.is_empty()
+            || compile(&glob).is_ok_and(|it| below.ancestors().any(|part| it.is_match(part)))
     };
-    glob.is_empty()
-        || compile(&glob).is_ok_and(|matcher| below.ancestors().any(|part| matcher.is_match(part)))
+    let is_matched_through_a_link = || {
+        let found = expand(pattern).unwrap_or_default();
+        found.iter().any(|found| path.starts_with(resolve_existing_part(found)))
+    };
+    path.strip_prefix(resolve_existing_part(start)).is_ok_and(is_matched)
+        || (glob.contains('/') && !glob.contains("**") && is_matched_through_a_link())
 }
 
 pub fn expand(pattern: &Path) -> Result<Vec<PathBuf>, SandboxError> {
@@ -40,6 +46,11 @@ pub fn expand(pattern: &Path) -> Result<Vec<PathBuf>, SandboxError> {
     let matcher = compile(&glob)?;
     let deepest = if glob.contains("**") { usize::MAX } else { glob.split('/').count() };
 
+    // As in a shell, `**` follows no link and `*` does.
+    let is_folder = |entry: &fs::DirEntry| match deepest {
+        usize::MAX => entry.file_type().is_ok_and(|kind| kind.is_dir()),
+        _ => entry.path().is_dir(),
+    };
     let (mut pending, mut found) = (vec![(start.to_owned(), 1)], Vec::new());
     while let Some((folder, depth)) = pending.pop() {
         let Ok(entries) = fs::read_dir(&folder) else {
@@ -51,7 +62,7 @@ pub fn expand(pattern: &Path) -> Result<Vec<PathBuf>, SandboxError> {
             let path = entry.path();
             if matcher.is_match(path.strip_prefix(start).unwrap_or(&path)) {
                 found.push(path);
-            } else if depth < deepest && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            } else if depth < deepest && is_folder(&entry) {
                 pending.push((path, depth + 1));
             }
         }

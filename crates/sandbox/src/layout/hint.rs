@@ -40,6 +40,7 @@ impl Layout {
             (_, Operation::Write) if is_too_wide(path) => "that folder is too much to open; run this outside the sandbox".into(),
             (_, Operation::Write) if is_too_wide(existing) => format!("create it, then: {}", Grant::write(path).hint()),
             (_, Operation::Write) => Grant::write(existing).hint(),
+            _ if is_too_wide(path) => format!("that folder is too much to open; name what is needed in it: {}", Grant::read(&path.join("NAME")).hint()),
             _ => {
                 // A tool that wants a project's manifest goes on to read its sources.
                 let project = path.parent().filter(|it| routine::is_manifest(path) && !is_too_wide(it));

@@ -152,10 +152,9 @@ impl Filter {
 
     fn lines(&mut self, text: &str) -> String {
         let mut kept = String::new();
-        for line in text.lines().map(str::trim) {
-            if line.is_empty() || line.starts_with(['#', ';']) {
-                continue;
-            } else if ["[global]", "[install]"].contains(&line) {
+        for line in logical_lines(text) {
+            let header = line.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+            if header.is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_lowercase())) {
                 kept += &format!("{line}\n");
                 continue;
             }
@@ -176,6 +175,25 @@ impl Filter {
         self.is_whole &= plain == text;
         (redact(&plain) == plain && !has_token_in_url(&plain)).then_some(plain)
     }
+}
+
+/// Without comments. Under a header, a line that is indented further goes on with the one before.
+fn logical_lines(text: &str) -> Vec<String> {
+    let (mut lines, mut indent_of_key, mut has_header) = (Vec::<String>::new(), None, false);
+    for line in text.lines() {
+        let (bare, indent) = (line.trim(), line.len() - line.trim_start().len());
+        let goes_on = has_header && indent_of_key.is_some_and(|key| indent > key);
+        match lines.last_mut().filter(|_| goes_on) {
+            _ if bare.is_empty() || bare.starts_with(['#', ';']) => {}
+            Some(last) => *last += &format!(" {bare}"),
+            None => {
+                has_header |= bare.starts_with('[');
+                indent_of_key = (!bare.starts_with('[')).then_some(indent);
+                lines.push(bare.into());
+            }
+        }
+    }
+    lines
 }
 
 fn covers(pattern: &str, key: &[&str]) -> bool {

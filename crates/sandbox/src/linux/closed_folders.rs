@@ -7,11 +7,12 @@ use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use glassbox_model::AbsPath;
 use glassbox_sys::dir::Dir;
 use glassbox_sys::durable;
+use glassbox_sys::lock::locked;
 
 use crate::plan::Plan;
 use crate::protected::locate;
@@ -61,7 +62,7 @@ impl ClosedFolders {
     /// Puts a spare in the place of a folder that has just been made, if one can be moved there.
     pub fn replace_new_folder(&self, path: &Path) -> Option<()> {
         path.parent().filter(|folder| self.folders.contains(*folder))?;
-        let mut spares = self.spares.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spares = locked(&self.spares);
         let ((from, spare), (folder, name)): ((Dir, _), _) =
             (locate(spares.last()?).ok()?, locate(path).ok()?);
         let made = folder.stat(name).ok()??;
@@ -71,7 +72,7 @@ impl ClosedFolders {
     }
 
     pub fn remove_spares(&self) {
-        for spare in self.spares.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
+        for spare in locked(&self.spares).drain(..) {
             let _ = fs::remove_dir(spare);
         }
     }

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{PipeReader, Read};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use glassbox_sys::lock::locked;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Init, listeners};
 use crate::Port;
-use crate::ports::{Forwarding, Published};
+use crate::ports::{Forwarding, Ports, Published};
 
 const INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 const MOST_SERVERS: usize = 64;
@@ -41,12 +42,12 @@ pub struct Forwarder {
     pub init: Arc<Init>,
     /// Supervisors write each port here.
     pub announced: PipeReader,
-    pub published: Weak<Mutex<Vec<Published>>>,
+    pub ports: Weak<Mutex<Ports>>,
 }
 
 struct Server {
     since: Instant,
-    is_forwarded: bool,
+    forwarded: Option<Port>,
 }
 
 impl Forwarder {
@@ -59,7 +60,7 @@ impl Forwarder {
                 let mut bytes = [0; 4096];
                 let Ok(count @ 1..) = self.announced.read(&mut bytes) else { return };
                 for port in bytes[..count].as_chunks().0 {
-                    let server = Server { since: Instant::now(), is_forwarded: false };
+                    let server = Server { since: Instant::now(), forwarded: None };
                     servers.entry(u16::from_ne_bytes(*port)).or_insert(server);
                 }
             }
@@ -73,35 +74,39 @@ impl Forwarder {
     }
 
     fn update(&self, servers: &mut BTreeMap<u16, Server>) -> Option<Vec<Forwarding>> {
-        let shared = self.published.upgrade()?;
-        let mut published = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = self.ports.upgrade()?;
+        let Ports { open, on_demand } = &mut *locked(&shared);
         let (inside, mut outcomes) = (listeners::all(&self.init.network_tables()), Vec::new());
         servers.retain(|&port, server| {
+            let granted = on_demand.iter().find(|it| it.inside == port).copied();
             if !is_served(&inside, port) {
-                published.retain(|it| !(server.is_forwarded && it.port.outside == port));
-                return false;
+                let forwarded = server.forwarded.take();
+                open.retain(|it| Some(it.port) != forwarded);
+                // With no supervisor, no one would announce its next server.
+                return granted.is_some();
             }
-            let is_too_new = port >= FIRST_EPHEMERAL && server.since.elapsed() < EPHEMERAL_DELAY;
-            if server.is_forwarded || is_too_new || published.len() >= MOST_SERVERS {
+            let is_too_new = granted.is_none()
+                && port >= FIRST_EPHEMERAL
+                && server.since.elapsed() < EPHEMERAL_DELAY;
+            if server.forwarded.is_some() || is_too_new || open.len() >= MOST_SERVERS {
                 return true;
-            } else if published.iter().any(|it| it.port.inside == port) {
+            } else if open.iter().any(|it| it.port.inside == port) {
                 return false;
-            } else if port < 1024 || WELL_KNOWN.contains(&port) {
+            } else if granted.is_none() && (port < 1024 || WELL_KNOWN.contains(&port)) {
                 outcomes.push(Forwarding::NeedsGrant(port));
                 return false;
             }
+            let wanted = granted.unwrap_or(Port { outside: port, inside: port });
             // A server on the host's `::1` alone would otherwise lose some of its clients to ours.
-            let is_free = !is_served(&listeners::all(Path::new(listeners::HOST)), port);
-            let open =
-                || Published::open(Port { outside: port, inside: port }, Some(self.init.clone()));
-            let opened = is_free.then(open).and_then(Result::ok);
-            server.is_forwarded = opened.is_some();
-            published.extend(opened);
-            outcomes.push(if server.is_forwarded {
-                Forwarding::Opened(port)
-            } else {
-                Forwarding::Busy(port)
-            });
+            let is_free = !is_served(&listeners::all(Path::new(listeners::HOST)), wanted.outside);
+            match is_free.then(|| Published::open(wanted, Some(self.init.clone()))) {
+                Some(Ok(published)) => {
+                    server.forwarded = Some(wanted);
+                    open.push(published);
+                    outcomes.push(Forwarding::Opened(wanted.outside));
+                }
+                _ => outcomes.push(Forwarding::Busy(wanted.outside)),
+            }
             true
         });
         Some(outcomes)

@@ -5,9 +5,10 @@ use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use glassbox_sys::channel::Channel;
+use glassbox_sys::lock::locked;
 use glassbox_sys::process::{group_id, user_id};
 use glassbox_sys::{confine, spawn};
 use rustix::net::{AddressFamily, SocketType};
@@ -53,7 +54,7 @@ impl Init {
 
     /// Connects to an address of the namespaces' own loopback.
     pub fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
-        let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        let channel = locked(&self.channel);
         channel.send(&[u8::from(address.is_ipv6())], &[])?;
         let socket = channel.receive()?.and_then(|(_, mut sockets)| sockets.pop());
         let socket = socket.ok_or(io::ErrorKind::Unsupported)?;

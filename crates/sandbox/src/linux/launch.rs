@@ -113,12 +113,13 @@ fn alone(
     let outcome = command.and_then(|command| {
         let reporter = supervisor.reporter.clone();
         if plan.network != Network::Open {
-            for warning in sandbox.publish_all(&plan.ports) {
+            for warning in sandbox.publish_all(&plan.ports, plan.has_saved_ports) {
                 reporter.report(Observation::Warning(warning));
             }
         }
         // A whole agent is a session by itself.
-        if plan.spans_steps {
+        plan.forwards_servers &= plan.spans_steps;
+        if plan.spans_steps || !plan.ports.is_empty() {
             sandbox.forward_servers(move |forwarding| reporter.report(forwarding.into()));
         }
         supervisor.supervise(plan, sandbox.handle(), command)

@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use glassbox_sys::dir::{self, Stat};
 use glassbox_sys::durable;
+use glassbox_sys::lock::locked;
 
 use crate::plan::Plan;
 
@@ -39,7 +40,7 @@ impl MaskedCopies {
     }
 
     pub fn all(&self) -> MutexGuard<'_, Vec<MaskedCopy>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     pub fn of(&self, path: &Path) -> Option<MaskedCopy> {

@@ -6,7 +6,11 @@
 //! ```
 //!
 //! The supervisor is a process of its own, so that it can fork before it has threads. It stays outside
-//! the sandbox, answers the command's trapped calls, and runs its proxy.
+//! the sandbox, answers the command's trapped calls, and runs its proxy. It has three helpers:
+//!
+//! - The broker makes the command's writes for it, so that each is checked and logged.
+//! - The cover is a FUSE mount over what is hidden, which shows the reads that are refused.
+//! - The tracer passes on trapped calls by ptrace, where the kernel's one listener is taken.
 
 mod caches;
 mod closed_folders;
@@ -59,7 +63,7 @@ impl From<Level> for glassbox_model::Level {
     }
 }
 
-/// The protections that a level cannot give with this Landlock version.
+/// The protections that a command goes without on this machine.
 fn lacking(needs: filter::Needs) -> Vec<String> {
     let filter::Needs { level, landlock_abi, supervised: is_supervised, brokered, .. } = needs;
     let without_namespaces = level == Level::Landlock;

@@ -50,9 +50,7 @@ pub fn of(policy: &Policy) -> Needs {
             needs.add(Grant::Preset(known.preset.into()), format!("for {name}"));
             let read =
                 durable::read_at_most(&file, LARGEST_FILE).map_err(|error| error.to_string());
-            match read
-                .and_then(|bytes| (known.read)(text::decode(&bytes).trim_start_matches('\u{feff}')))
-            {
+            match read.and_then(|bytes| (known.read)(&text::decode_any(&bytes))) {
                 Ok(mentions) => {
                     hosts.extend(
                         mentions.urls.iter().filter_map(|url| Some((host_of(url)?, name.clone()))),

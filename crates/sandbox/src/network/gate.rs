@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use glassbox_model::{Denial, wire};
 use glassbox_sys::channel::Channel;
+use glassbox_sys::lock::locked;
 use serde::{Deserialize, Serialize};
 
 use super::opened::Authority;
@@ -113,7 +114,7 @@ impl Gate {
     }
 
     fn waiting(&self) -> MutexGuard<'_, HashMap<HostRule, Arc<OnceLock<bool>>>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.waiting)
     }
 
     fn session_admits(&self, request: &HostRequest) -> bool {

@@ -96,7 +96,7 @@ pub fn serve(mut client: &TcpStream, checks: &Checks) {
     );
 }
 
-/// The host that a request would be checked against, and the head that would be sent on.
+/// For fuzzing: the host that a request would be checked against, and the head that would be sent on.
 pub fn preview(bytes: &[u8]) -> Option<(String, Vec<u8>)> {
     let request = read_request(bytes).ok()?;
     Some((request.host, request.plain.map(|plain| plain.headers).unwrap_or_default()))

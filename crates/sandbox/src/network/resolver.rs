@@ -1,12 +1,14 @@
 //! The sandbox's name server, which asks no other.
 //!
-//! A name that is allowed, or that a person could be asked about, gets a placeholder address. A connection to that address is carried to the name,
-//! so the real address, which other names may share, is never opened.
+//! A name that is allowed, or that a person could be asked about, gets a placeholder address. A
+//! connection to that address is carried to the name, so the real address, which other names may
+//! share, is never opened.
 
 use std::net::{IpAddr, Ipv4Addr};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use glassbox_model::Denial;
+use glassbox_sys::lock::locked;
 
 use super::{HostRule, Network, split_authority};
 use crate::Observation;
@@ -39,11 +41,11 @@ impl Resolver {
     pub fn name_at(&self, address: IpAddr) -> Option<String> {
         let IpAddr::V4(address) = address else { return None };
         let index = address.to_bits().checked_sub(FIRST_PLACEHOLDER)?;
-        self.names.lock().unwrap_or_else(PoisonError::into_inner).get(index as usize).cloned()
+        locked(&self.names).get(index as usize).cloned()
     }
 
     fn placeholder(&self, name: &str) -> Option<Ipv4Addr> {
-        let mut names = self.names.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut names = locked(&self.names);
         let index = names.iter().position(|known| known == name).unwrap_or(names.len());
         if index == MOST_NAMES {
             return None;

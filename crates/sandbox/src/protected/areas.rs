@@ -130,13 +130,9 @@ impl Areas {
             Some(Concern::Listed(when)) => Entry::read(path, LARGEST_FILE).is_ok_and(|old| {
                 result(old.bytes()).is_some_and(|new| editors::is_harmless(when, old.bytes(), &new))
             }),
+            Some(Concern::ListedParent) => !path.is_symlink(),
             Some(_) => false,
         }
-    }
-
-    #[cfg(target_os = "linux")]
-    pub(crate) fn holds(&self, path: &Path) -> bool {
-        self.protection(path).is_some()
     }
 
     /// The protected paths that exist in every area. A granted folder may be vast, so only its top
@@ -178,7 +174,10 @@ fn listed(entry: &fs::DirEntry) -> Option<(PathBuf, bool)> {
 
 impl Area {
     fn listed_protection(&self, names: &[&OsStr]) -> Option<Protection> {
-        let found = names::find(names)?;
+        // A branch can have any name.
+        let is_ref =
+            |pair: &[&OsStr]| pair[0] == ".git" && (pair[1] == "refs" || pair[1] == "logs");
+        let found = names::find(names).filter(|_| !names.windows(2).any(is_ref))?;
         let concern = match found.part {
             Part::Listed(when) => Concern::Listed(when),
             Part::Parent => Concern::ListedParent,

@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Seek};
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use glassbox_model::random;
+use glassbox_sys::dir::through;
 use glassbox_sys::dir::{self, Stat};
 use rustix::fs::{self, AtFlags, CWD, MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
@@ -35,10 +35,6 @@ pub enum Draft {
     Link(Vec<u8>),
     /// The command has been told that the file is gone. Git and others remove before they write.
     Removal,
-}
-
-fn through(file: &File) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 fn entry_of(mut file: &File) -> io::Result<Entry> {

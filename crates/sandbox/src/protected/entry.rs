@@ -44,7 +44,7 @@ impl Entry {
         let Some(stat) = folder.stat(name)? else { return Ok(Self::Absent) };
         let read = match stat.kind {
             Kind::Dir => Some(Self::Folder),
-            Kind::Symlink => folder.read_link(name).ok().map(Self::Link),
+            Kind::Symlink => Some(Self::Link(folder.read_link(name)?)),
             Kind::File if stat.size <= largest => Self::read_file(&folder, name, largest).ok(),
             Kind::File | Kind::Special => None,
         };

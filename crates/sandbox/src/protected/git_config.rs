@@ -17,6 +17,16 @@ struct Line<'l> {
     text: &'l [u8],
 }
 
+impl Line<'_> {
+    fn name(&self) -> &[u8] {
+        self.text.split(|byte| *byte == b'=').next().unwrap_or_default().trim_ascii()
+    }
+
+    fn sets_the_same_as(&self, other: &Line) -> bool {
+        self.header == other.header && self.name().eq_ignore_ascii_case(other.name())
+    }
+}
+
 /// `None` if there is nothing to take out. `in_workspace` tells whether a path stays inside it.
 pub fn cleaned(
     before: &[u8],
@@ -46,10 +56,22 @@ pub fn cleaned(
                         || (key == "core.worktree" && in_workspace(&value)))),
         )
     };
-    let kept = lines(after).filter(|line| {
-        known.contains(&(line.header, line.text.trim_ascii())) || is_harmless(line) == Some(true)
-    });
-    let kept: Vec<u8> = kept.flat_map(|line| line.text).copied().collect();
+    let present: HashSet<_> = lines(after).map(|it| (it.header, it.text.trim_ascii())).collect();
+    let mut gone: Vec<_> =
+        lines(before).filter(|it| !present.contains(&(it.header, it.text.trim_ascii()))).collect();
+    let mut kept = Vec::new();
+    for line in lines(after) {
+        if known.contains(&(line.header, line.text.trim_ascii()))
+            || is_harmless(&line) == Some(true)
+        {
+            kept.extend(line.text);
+            continue;
+        }
+        // The person's own value, which this line was to replace.
+        for old in gone.extract_if(.., |old| old.sets_the_same_as(&line)) {
+            kept.extend([old.text.trim_ascii_end(), b"\n"].concat());
+        }
+    }
     (kept != after).then_some(kept)
 }
 

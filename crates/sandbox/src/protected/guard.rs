@@ -28,6 +28,8 @@ pub struct Guard {
     journal: Option<Journal>,
     pub(super) baseline: Baseline,
     bytes_held: u64,
+    /// In nanoseconds since the epoch.
+    pub(super) began: i128,
     read_only: ReadOnly,
     pub(super) commits: RefCell<Option<Commits>>,
     #[cfg(target_os = "linux")]
@@ -50,6 +52,7 @@ impl Guard {
             journal: None,
             baseline,
             bytes_held: 0,
+            began: jiff::Timestamp::now().as_nanosecond(),
             read_only,
             commits: commits.into(),
             #[cfg(target_os = "linux")]
@@ -155,6 +158,11 @@ impl Guard {
         }
         let originals = Known { guard: self, files: OnceCell::new() };
         let (mut corrections, mut accepted) = (Vec::new(), Vec::new());
+        for head in self.stray_heads(&paths) {
+            let Some(area) = self.areas.area_of(&head) else { continue };
+            (self.announce)(&head);
+            corrections.push(Correction::make(area, &head, &Entry::Absent, &mut unlocked));
+        }
         // In order, so that a link in a folder's place is gone before the folder's files return.
         for path in paths {
             let Some(area) = self.areas.area_of(&path) else { continue };
@@ -255,7 +263,7 @@ struct Known<'k> {
 }
 
 impl Originals for Known<'_> {
-    fn had(&self, concern: Concern, name: &OsStr, bytes: &[u8]) -> bool {
+    fn had(&self, concern: Concern, name: &OsStr, entry: &Entry) -> bool {
         let Guard { areas, baseline, .. } = self.guard;
         let files = self.files.get_or_init(|| {
             let untouched = if baseline.is_complete {
@@ -275,7 +283,10 @@ impl Originals for Known<'_> {
             let original = baseline.originals.get(path).cloned();
             let original = original.or_else(|| known_to(&others, path));
             let original = original.or_else(|| Entry::read(path, LARGEST_FILE).ok());
-            matches!(original, Some(Entry::File { bytes: had, .. }) if had == bytes)
+            match (original, entry) {
+                (Some(Entry::File { bytes: had, .. }), Entry::File { bytes, .. }) => had == *bytes,
+                (original, link) => original.as_ref() == Some(link),
+            }
         })
     }
 

@@ -13,8 +13,8 @@ use super::{editors, git_config};
 
 /// What the person had already, which a move, a clone or a checkout may put in a new place.
 pub trait Originals {
-    /// Whether a protected file of this kind and name held these bytes.
-    fn had(&self, concern: Concern, name: &OsStr, bytes: &[u8]) -> bool;
+    /// Whether a protected file of this kind and name had this content, or was this link.
+    fn had(&self, concern: Concern, name: &OsStr, entry: &Entry) -> bool;
     /// The text of the git configurations that have gone from where they were.
     fn moved_configs(&self) -> Vec<u8>;
 }
@@ -35,13 +35,22 @@ impl Change<'_> {
             // Removing runs nothing, but a project's own settings may be what keeps it safe.
             Entry::Absent => !(is_at_top && self.is_kept_in_place() && self.before.is_copied()),
             Entry::Folder => !(self.is_kept_in_place() && self.before.is_copied()),
-            Entry::Link(_) | Entry::Unread { .. } => false,
+            // Only a link in a folder's place brings in other files.
+            Entry::File { .. } | Entry::Unread { inode: 1.., .. }
+                if concern == Concern::ListedParent =>
+            {
+                !matches!(self.before, Entry::Link(_))
+            }
+            Entry::Link(target) => {
+                self.is_safe_anywhere(target) && self.is_copy_of_an_original(originals)
+            }
+            Entry::Unread { .. } => false,
             Entry::File { bytes, mode, uid, gid } if concern == Concern::GitConfig => {
                 let cleaned = self.cleaned_config(bytes, originals)?;
                 return Some(Entry::File { bytes: cleaned, mode: *mode, uid: *uid, gid: *gid });
             }
             Entry::File { bytes, .. } => {
-                self.runs_nothing(bytes) || self.is_copy_of_an_original(bytes, originals)
+                self.runs_nothing(bytes) || self.is_copy_of_an_original(originals)
             }
         };
         (!is_harmless).then(|| self.before.clone())
@@ -65,7 +74,6 @@ impl Change<'_> {
     fn runs_nothing(&self, bytes: &[u8]) -> bool {
         match self.protection.concern {
             Concern::Listed(when) => editors::is_harmless(when, self.before.bytes(), bytes),
-            Concern::ListedParent => self.is_new(),
             // As `git worktree add` and `git submodule` make them, to a folder that is guarded too.
             // Some tools leave an empty one, to keep git out of their cache.
             Concern::GitPointer => {
@@ -79,14 +87,21 @@ impl Change<'_> {
                     && worktrees.and_then(Path::parent).is_some_and(is_git_dir)
             }
             Concern::GitAlternates => bytes.is_empty(),
-            Concern::GitHook | Concern::GitConfig => false,
+            Concern::ListedParent | Concern::GitHook | Concern::GitConfig => false,
         }
     }
 
-    fn is_copy_of_an_original(&self, bytes: &[u8], originals: &impl Originals) -> bool {
+    /// From another folder, a relative link can lead to what the command has written.
+    fn is_safe_anywhere(&self, target: &[u8]) -> bool {
+        let protection = self.leads_to(target).and_then(|path| self.areas.protection(&path));
+        target.starts_with(b"/")
+            || protection.is_some_and(|it| it.concern == Concern::Listed(When::Always))
+    }
+
+    fn is_copy_of_an_original(&self, originals: &impl Originals) -> bool {
         // In another folder it would point to another place.
         let is_relative_pointer = match self.protection.concern {
-            Concern::GitPointer => !bytes.starts_with(b"gitdir: /"),
+            Concern::GitPointer => !self.now.bytes().starts_with(b"gitdir: /"),
             concern => matches!(concern, Concern::GitCommonDir | Concern::GitAlternates),
         };
         self.is_new()
@@ -95,7 +110,7 @@ impl Change<'_> {
             && self
                 .path
                 .file_name()
-                .is_some_and(|name| originals.had(self.protection.concern, name, bytes))
+                .is_some_and(|name| originals.had(self.protection.concern, name, self.now))
     }
 
     /// Where a path that this file names lies, if that is in a guarded folder.

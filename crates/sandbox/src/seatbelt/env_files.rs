@@ -1,6 +1,7 @@
 //! A workspace's `.env` files. Seatbelt can put nothing in a file's place, so those with secrets
 //! are closed, and their placeholders are given as variables.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -15,7 +16,7 @@ const MOST_OPEN: usize = 200;
 pub struct EnvFiles {
     /// Those that hold no secret. `None` if the command may read them all.
     pub open: Option<Vec<PathBuf>>,
-    pub variables: Vec<(String, OsString)>,
+    pub variables: BTreeMap<String, OsString>,
 }
 
 impl EnvFiles {
@@ -35,14 +36,18 @@ impl EnvFiles {
         for file in &closed {
             plan.layout.insert(&file.path, Access::Hidden, Reason::Secrets);
         }
-        let mut variables = Vec::new();
-        for file in secrets.hidden().filter(|file| keeps_a_secret(file, &plan.secrets)) {
+        let mut files: Vec<_> =
+            secrets.hidden().filter(|it| keeps_a_secret(it, &plan.secrets)).collect();
+        // As with loaders, the last value counts.
+        files.sort_by_key(|file| (file.path.ends_with(".env.local"), file.path.ends_with(".env")));
+        let mut variables = BTreeMap::new();
+        for file in files {
             // An agent that is confined whole would take the project's key for its own login.
             let gives_all = !plan.spans_steps && file.path.parent() == Some(&*plan.workspace);
             for (name, value) in secrets::variables_in(&secrets.text_of(file)) {
                 let is_secret = file.secrets.iter().any(|secret| secret.name == name);
                 if is_secret && (gives_all || is_granted(&name, &plan.secrets)) {
-                    variables.push((name, value));
+                    variables.insert(name, value);
                 }
             }
         }

@@ -50,7 +50,7 @@ pub fn run(caller: &Channel) -> io::Result<()> {
     let Some(scratch) = plan.shared_scratch.clone() else {
         let sandbox = Sandbox::create(&plan.workspace)?;
         let _trust_files = plan.write_trust_files(&gate, sandbox.handle())?;
-        for warning in sandbox.publish_all(&plan.ports) {
+        for warning in sandbox.publish_all(&plan.ports, plan.has_saved_ports) {
             reporter.report(Observation::Warning(warning));
         }
         let outcome =

@@ -14,6 +14,7 @@ pub struct Assignment<'t> {
     /// Without its quotes, or a comment after it.
     pub value: Range<usize>,
     pub is_in_double_quotes: bool,
+    pub is_comment: bool,
 }
 
 /// The bytes as text with the same positions, whatever their encoding.
@@ -53,16 +54,25 @@ fn assignment_at(text: &str, start: usize) -> Option<Assignment<'_>> {
 
     let quote = rest.chars().next().filter(|it| ['"', '\'', '`'].contains(it));
     let within = if is_comment { rest } else { &text[from..] };
-    let value = match quote.and_then(|quote| closing(within, quote)) {
-        Some(end) => from + 1..from + end,
-        None => {
+    let value = match (quote.and_then(|quote| closing(within, quote)), pem_length(within)) {
+        (Some(end), _) => from + 1..from + end,
+        (None, Some(length)) => from..from + length,
+        (None, None) => {
             let before_comment =
                 rest.split(" #").flat_map(|it| it.split("\t#")).next().unwrap_or(rest);
             let length = if rest.starts_with("# ") { 0 } else { before_comment.trim_end().len() };
             from..from + length
         }
     };
-    Some(Assignment { name, is_in_double_quotes: quote == Some('"') && value.start > from, value })
+    let is_in_double_quotes = quote == Some('"') && value.start > from;
+    Some(Assignment { name, value, is_in_double_quotes, is_comment })
+}
+
+/// Of a key that `text` starts with, which was pasted without quotes.
+fn pem_length(text: &str) -> Option<usize> {
+    let dashes = text.strip_prefix("-----BEGIN ").map(|_| text.match_indices("-----"))?;
+    let (end, last) = dashes.clone().zip(dashes.skip(1)).nth(2)?;
+    text[end.0..].starts_with("-----END ").then_some(last.0 + last.1.len())
 }
 
 /// Of the quote that `text` starts with: the next one that ends its line, but for a comment.
@@ -98,7 +108,8 @@ mod tests {
     fn values_are_found_as_people_write_them() {
         let text = as_ascii(
             "\u{feff}A=one\r\nexport B = 'two # 2' # note\n# C=three\nD=\"four\nE=\\\"4\\\"\"\n\
-             F=five six # note\nG=\nH: seven\nI=\"open\nJ=\"ten\"\nK=a#b\n# Note: not one"
+             F=five six # note\nG=\nH: seven\nI=\"open\nJ=\"ten\"\nK=a#b\n\
+             L=-----BEGIN KEY-----\nAb==\n-----END KEY-----\n# Note: not one"
                 .as_bytes(),
         );
         let found: Vec<_> =
@@ -107,6 +118,7 @@ mod tests {
         assert_eq!(found, [
             ("A", "one"), ("B", "two # 2"), ("C", "three"), ("D", "four\nE=\\\"4\\\""), ("F", "five six"),
             ("G", ""), ("H", "seven"), ("I", "\"open"), ("J", "ten"), ("K", "a#b"),
+            ("L", "-----BEGIN KEY-----\nAb==\n-----END KEY-----"),
         ]);
     }
 }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use glassbox_model::{AbsPath, Workspace};
 use glassbox_sys::dir::Dir;
+use glassbox_sys::lock::locked;
 use memchr::memmem;
 use rustix::fs::{Mode, OFlags};
 
@@ -58,10 +59,6 @@ impl Masked {
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl EnvFiles {
     pub fn new(workspace: Workspace, vault: Option<Vault>, tools: HostTools) -> io::Result<Self> {
         let key = match &vault {
@@ -82,6 +79,11 @@ impl EnvFiles {
 
     pub fn placeholder(&self, value: &[u8]) -> String {
         super::placeholder::placeholder(&self.key, value)
+    }
+
+    /// Another command may have added to it.
+    fn read_vault_again(&self) {
+        self.remember(&|_| {});
     }
 
     /// If the data folder cannot be written, it is remembered for this command.
@@ -132,7 +134,7 @@ impl EnvFiles {
     #[cfg(target_os = "linux")]
     pub fn may_have_missed_one(&self) -> bool {
         let Some(searched) = *locked(&self.partial_since) else { return false };
-        self.remember(&|_| {});
+        self.read_vault_again();
         locked(&self.memory).searched != searched
     }
 
@@ -145,7 +147,7 @@ impl EnvFiles {
 
     /// Those that any command has found masked so far.
     pub fn known(&self) -> Vec<PathBuf> {
-        self.remember(&|_| {});
+        self.read_vault_again();
         self.known_under(self.workspace.root())
     }
 
@@ -203,7 +205,7 @@ impl EnvFiles {
 
     fn secrets_in(&self, path: &Path, bytes: &[u8]) -> (Vec<Stored>, bool) {
         // Another command may have written a value, or seen one, since this one began.
-        self.remember(&|_| {});
+        self.read_vault_again();
         let memory = locked(&self.memory).clone();
         let is_open = &|value: &[u8]| memory.was_written(&self.key, value);
         let masking = Masking { key: &self.key, known: &memory.secrets, is_open };

@@ -1,9 +1,11 @@
 //! Logging git in to a host, with what the person's own credential helper gives.
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::Mutex;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use glassbox_sys::lock::locked;
 use hyper::{Method, Request, header};
 
 use crate::HostRule;
@@ -14,9 +16,11 @@ const SERVICES: [&str; 2] = ["git-upload-pack", "git-receive-pack"];
 
 pub struct GitLogin {
     pub host: HostRule,
-    answer: OnceLock<Option<Login>>,
+    /// By origin, since the rule may cover several.
+    answers: Mutex<HashMap<String, Option<Login>>>,
 }
 
+#[derive(Clone)]
 pub struct Login {
     /// For a Basic header.
     pub encoded: String,
@@ -46,16 +50,16 @@ pub fn is_gits_own<B>(request: &Request<B>) -> bool {
 
 impl GitLogin {
     pub fn new(host: HostRule) -> Self {
-        Self { host, answer: OnceLock::new() }
+        Self { host, answers: Mutex::default() }
     }
 
     /// Asks once. `origin` is as in `https://example.com`.
-    pub fn ask(&self, origin: &str, tools: &HostTools) -> Option<&Login> {
-        self.answer.get_or_init(|| fill(origin, tools)).as_ref()
+    pub fn ask(&self, origin: &str, tools: &HostTools) -> Option<Login> {
+        locked(&self.answers).entry(origin.into()).or_insert_with(|| fill(origin, tools)).clone()
     }
 
-    pub fn known(&self) -> Option<&Login> {
-        self.answer.get()?.as_ref()
+    pub fn known(&self, origin: &str) -> Option<Login> {
+        locked(&self.answers).get(origin)?.clone()
     }
 }
 

@@ -77,6 +77,10 @@ impl Masking<'_> {
         let mut found = Vec::new();
         for secret in among {
             let placeholder = self.placeholder(secret);
+            // A PEM label alone is its own placeholder, and stands for nothing.
+            if placeholder.as_bytes() == secret.value {
+                continue;
+            }
             found.extend(
                 memmem::find_iter(text, &placeholder)
                     .map(|at| (at..at + placeholder.len(), secret)),

@@ -16,9 +16,10 @@ mod vault;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use glassbox_model::Workspace;
+use glassbox_sys::lock::locked;
 use glassbox_sys::lock::{Access, Lock};
 use serde::{Deserialize, Serialize};
 
@@ -91,11 +92,7 @@ pub fn variables_in(file: &[u8]) -> Vec<(String, OsString)> {
         let value = if found.is_in_double_quotes { dotenv::unescaped(value) } else { value.into() };
         (found.name.into(), OsString::from_vec(value))
     };
-    dotenv::assignments(&text).into_iter().map(variable).collect()
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    dotenv::assignments(&text).into_iter().filter(|it| !it.is_comment).map(variable).collect()
 }
 
 impl Secrets {

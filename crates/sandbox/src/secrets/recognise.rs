@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use glassbox_triage::likely_secrets;
 
+/// Wider than redaction's list: that reads any text, while here every name is a setting's.
 #[rustfmt::skip]
-const SECRET_WORDS: [&str; 17] = [
-    "APIKEY", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "DSN", "KEY", "KEYS", "PASS",
-    "PASSPHRASE", "PASSWD", "PASSWORD", "PAT", "PWD", "SALT", "SECRET", "TOKEN",
+const SECRET_WORDS: [&str; 24] = [
+    "ACCESSKEY", "APIKEY", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "DBPASS", "DSN", "KEY",
+    "KEYS", "PASS", "PASSPHRASE", "PASSWD", "PASSWORD", "PAT", "PRIVATEKEY", "PW", "PWD", "SALT",
+    "SECRET", "SECRETKEY", "SECRETS", "TOKEN", "TOKENS",
 ];
 /// A name that ends in one of these describes a secret, and does not hold it.
 #[rustfmt::skip]
@@ -38,11 +40,13 @@ const CONNECTION_STARTS: [&str; 7] = [
 /// The parts of `value` that are secret.
 pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     let name = name.to_uppercase();
-    let words: Vec<_> = name.split(['_', '.', '-']).collect();
+    let words = name.split(['_', '.', '-']).map(|it| it.trim_end_matches(char::is_numeric));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let is_count = words.contains(&"TOKENS") && value.parse::<u64>().is_ok();
     let is_public = PUBLIC.iter().any(|start| name.starts_with(start)) && !name.contains("SECRET");
     if let Some(default) = default_in(value).filter(|it| !value[it.clone()].starts_with("${")) {
         return shifted(secret_parts(&name, &value[default.clone()]), default.start);
-    } else if is_public || is_no_secret(value) {
+    } else if is_public || is_count || is_no_secret(value) {
         return Vec::new();
     } else if let Some(parts) = in_connection_string(value) {
         return parts;
@@ -59,11 +63,17 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
                 Some(colon) => Some(login.start + colon + 1..login.end),
                 None => Some(login).filter(is_token),
             };
+            let after = login.as_ref().map_or(0, |login| login.end);
             let password = login.and_then(password).filter(|it| !is_no_secret(&value[it.clone()]));
-            let after = value.rfind('@').unwrap_or(0);
             let in_rest =
                 likely_secrets(&value[after..]).map(|it| after + it.start..after + it.end);
-            password.into_iter().chain(in_rest).collect()
+            let mut parts: Vec<_> = password.into_iter().chain(in_rest).collect();
+            // As with a webhook, the address itself is the secret.
+            let is_all_secret = matches!(words.last(), Some(&("KEY" | "SECRET" | "TOKEN")));
+            if parts.is_empty() && is_all_secret && value.matches('/').count() > 2 {
+                parts.extend(value.trim_end_matches('/').rfind('/').map(|at| at + 1..value.len()));
+            }
+            parts
         }
         None if is_named_so || likely_secrets(value).next().is_some() => {
             in_json(value).unwrap_or_else(|| std::iter::once(0..value.len()).collect())
@@ -90,6 +100,10 @@ fn in_connection_string(value: &str) -> Option<Vec<Range<usize>>> {
         let is_local = rest.split([':', ')']).next().is_some_and(is_loopback);
         let is_secret = !is_local && !is_no_secret(&value[password.clone()]);
         return Some(Vec::from_iter(is_secret.then_some(password)));
+    }
+    if let Some((login, _)) = value.rsplit_once('@').filter(|_| value.starts_with("jdbc:oracle:")) {
+        return Some(Vec::from_iter(login.find('/').map(|at| at + 1..login.len())))
+            .filter(|it| !it.is_empty());
     }
     let lower = value.to_lowercase();
     CONNECTION_STARTS.iter().find(|start| lower.starts_with(**start))?;
@@ -161,7 +175,9 @@ fn address_in(value: &str) -> Option<(Option<Range<usize>>, &str)> {
         scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+:.-".contains(&byte));
     // People leave `/` and `@` in passwords unescaped.
     let before_query = rest.split('?').next().filter(|it| it.contains('@')).unwrap_or(rest);
-    let at = before_query.rfind('@');
+    // JDBC gives the login as parameters, where a user's name may have an `@`.
+    let has_parameters = scheme.starts_with("jdbc:") && before_query.contains('=');
+    let at = before_query.rfind('@').filter(|_| !has_parameters);
     let start = scheme.len() + 3;
     let authority = rest[at.map_or(0, |at| at + 1)..].split(['/', '?', ',', ';']).next()?;
     let host = authority
@@ -202,6 +218,15 @@ mod tests {
             ("POSTGRES_PASSWORD", "postgres", ""),
             ("TOKEN_TTL", "fifteen minutes", ""),
             ("KEYBOARD", "dvorak", ""),
+            ("API_KEY2", "0a1b2c3d", "0a1b2c3d"),
+            ("secretKey", "0a1b2c3d", "0a1b2c3d"),
+            ("ADMIN_PW", "hunter22", "hunter22"),
+            ("API_TOKENS", "one,two", "one,two"),
+            ("MAX_TOKENS", "128000", ""),
+            ("HOOK_SECRET", "https://hooks.example.test/v3/0a1b2c3d", "0a1b2c3d"),
+            ("URL", "jdbc:oracle:thin:app/hunter22@db.example.test:1521/x", "hunter22"),
+            ("URL", "jdbc:sqlserver://db:1433;user=me@db;password=hunter22", "hunter22"),
+            ("URL", "jdbc:postgresql://db.test/app?password=hunter22&user=me@corp", "hunter22"),
             ("PORT", "3000", ""),
             ("SECRET", "", ""),
             ("NEXT_PUBLIC_MAPS_KEY", "Zk8Qw3Lm9Xv2Tb7Nc4Hs6Wy1Pe5Ju0Gf", ""),

@@ -18,7 +18,7 @@ pub const IMAGE: &str = "image";
 const IDLE_LIMIT: Duration = Duration::from_secs(10 * 60);
 
 fn repeated(flag: &str, values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
-    values.into_iter().flat_map(|value| [format!("{flag}={}", value.to_string())]).collect()
+    values.into_iter().map(|value| format!("{flag}={}", value.to_string())).collect()
 }
 
 pub fn of(policy: &Policy, vm: &Vm, mounts: &Mounts) -> Result<Recipe, SandboxError> {

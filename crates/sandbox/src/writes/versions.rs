@@ -3,13 +3,12 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use glassbox_model::RelPath;
 use glassbox_rescue::{FileId, Rescue};
-use glassbox_sys::dir::{Dir, Kind, Stat};
+use glassbox_sys::dir::{Dir, Kind, Stat, through};
 use glassbox_sys::writers;
 
 use super::Version;
@@ -66,8 +65,7 @@ impl<'p> Place<'p> {
 
     /// For calls that take no folder's descriptor.
     pub fn path_through_folder(&self) -> Option<PathBuf> {
-        let folder = format!("/proc/self/fd/{}", self.folder.as_ref()?.as_fd().as_raw_fd());
-        Some(Path::new(&folder).join(OsStr::from_bytes(self.name)))
+        Some(through(self.folder.as_ref()?).join(OsStr::from_bytes(self.name)))
     }
 
     /// With a file's bytes if they fit in `room`, which is then that much less.

@@ -1,6 +1,6 @@
 //! The calls on files that Linux has and macOS spells differently.
 
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, ResolveFlags, StatxFlags};
@@ -26,7 +26,7 @@ pub fn is_attribute_to_keep(name: &[u8]) -> bool {
     name.starts_with(b"user.") || name.starts_with(b"system.posix_acl_")
 }
 
-/// The filesystems that can clone a file could do so only into the workspace's own, and most cannot.
+/// A clone must be on the file's own filesystem, where we may have no private folder.
 pub fn frozen_copy(_: &std::fs::File) -> Option<std::fs::File> {
     None
 }
@@ -38,7 +38,7 @@ pub fn set_mode_of(folder: BorrowedFd, name: &[u8], mode: Mode) -> Result<()> {
     if FileType::from_raw_mode(fs::fstat(&pinned)?.st_mode) == FileType::Symlink {
         return Err(Errno::LOOP);
     }
-    fs::chmod(format!("/proc/self/fd/{}", pinned.as_raw_fd()), mode)
+    fs::chmod(crate::dir::through(&pinned), mode)
 }
 
 pub fn is_mount_point(folder: BorrowedFd, name: &[u8]) -> bool {

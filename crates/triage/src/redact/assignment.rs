@@ -55,6 +55,11 @@ fn assigned(text: &str, span: Range<usize>, has_set: bool) -> Option<Hit> {
     if !is_secret_name(name) {
         return None;
     }
+    let typed = ["str = ", "&str = ", "string = ", "String = "]
+        .iter()
+        .find_map(|it| after.strip_prefix(it));
+    let is_declared = |value: &&str| separator.starts_with(':') && quoted_value(value).is_some();
+    let after = typed.filter(is_declared).unwrap_or(after);
     let start = text.len() - after.len();
     if let Some(quoted) = quoted_value(after) {
         let value = &after[quoted.clone()];
@@ -188,7 +193,7 @@ fn is_code(name: &str, separator: &str, value: &str, following: &str) -> bool {
 
 pub(super) fn is_secret_name(name: &str) -> bool {
     let is_shouted = !name.contains(|c: char| c.is_ascii_lowercase());
-    let words = words(name);
+    let words = words(name.trim_end_matches(|c: char| is_shouted && c.is_ascii_digit()));
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     match words[..] {
         [] | ["no", ..] => false,

@@ -151,6 +151,16 @@ fn hits(text: &str) -> Vec<Hit> {
     let mut hits = hits_by_looks(text);
     hits.extend(held::hits(text));
     hits.sort_by_key(|hit| hit.span.start);
+    // An address that runs into a secret would show that in its sample.
+    let mut next_secret = usize::MAX;
+    hits.reverse();
+    hits.retain(|hit| {
+        if hit.replacement.is_some() {
+            next_secret = hit.span.start;
+        }
+        hit.replacement.is_some() || hit.span.end <= next_secret
+    });
+    hits.reverse();
     hits
 }
 

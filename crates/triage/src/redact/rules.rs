@@ -59,7 +59,7 @@ impl Rule {
 }
 
 #[rustfmt::skip]
-pub(super) static RULES: [Rule; 22] = [
+pub(super) static RULES: [Rule; 23] = [
     rule("private_key", Critical, &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[^\x00]*?(?:-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|\z)", Mask::Whole),
     rule("api_key", Critical, &["sk-"], r"(?:\A|[^A-Za-z0-9]|\\[nt])(sk-[\w-]{12,})", Mask::FirstFour),
@@ -75,15 +75,18 @@ pub(super) static RULES: [Rule; 22] = [
     rule("jwt", High, &["eyj"], r"eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*", Mask::FirstFour),
     rule("bearer_token", High, &["bearer", "authorization"],
         r"(?i)(?:\bbearer|authorization: *token)[ \t]+([\w.~+/=-]{12,})", Mask::Whole).only_if(is_not_prose),
+    rule("bearer_token", High, &["authorization"],
+        r#"(?i)\bauthorization\\?["']?[ \t]*:[ \t]*\\?["']?(?:(?:basic|token|api-?key|key|bot)[ \t]+([\w.~+/=:-]{8,})|([a-z0-9]{20,}))"#, Mask::Whole)
+        .only_if(|value| value.bytes().any(|byte| !byte.is_ascii_lowercase())),
     rule("basic_auth", High, &["basic"], r"(?i)\bbasic[ \t]+([a-z0-9+/=]{16,})", Mask::Whole)
         .only_if(|value| value.bytes().any(|byte| !byte.is_ascii_alphabetic())),
     rule("db_conn", Critical, &["://"], r#"[A-Za-z0-9]://[^\s\x00/:@"']*:([^\s\x00/"']+|[^\s\x00@"']+)@"#, Mask::Whole)
         .only_if(is_url_password),
     rule("password", High, &["curl", "wget"],
-        r#"\b(?:curl|wget)\b[^\n|;&]*?[ \x00](?:-u|--user|--proxy-user)[ =\x00]?(?:"[^":]*:([^"]+)"|'[^':]*:([^']+)'|[^\s\x00:]*:([^\s\x00]+))"#, Mask::Whole)
+        r#"\b(?:curl|wget)\b(?:'[^'\n]*'|"[^"\n]*"|\x00[^\x00]*|[^\n|;&])*?[ \x00](?:-[fiksvLS]*u|--user|--proxy-user)[ =\x00]?(?:"[^":]*:([^"]+)"|'[^':]*:([^']+)'|[^\s\x00:]*:([^\s\x00]+))"#, Mask::Whole)
         .only_if(is_literal),
     rule("password", High, &["mysql", "mariadb", "sshpass", "login", "redis-cli"],
-        r#"(?:\b(?:mysql|mariadb)\w*[^\n|;&]*?[ \x00]-p|\b(?:sshpass|(?:docker|podman|az|registry)[ \x00]login[^\n|;&]*?)[ \x00]-p[ \x00]?|\bredis-cli[^\n|;&]*?[ \x00]-a[ \x00])(?:"([^"]+)"|'([^']+)'|([^\s\x00]+))"#, Mask::Whole)
+        r#"(?:\b(?:mysql|mariadb)\w*(?:'[^'\n]*'|"[^"\n]*"|\x00[^\x00]*|[^\n|;&])*?[ \x00]-p|\b(?:sshpass|(?:docker|podman|az|registry)[ \x00]login[^\n|;&]*?)[ \x00]-p[ \x00]?|\bredis-cli[^\n|;&]*?[ \x00]-a[ \x00])(?:"([^"]+)"|'([^']+)'|([^\s\x00]+))"#, Mask::Whole)
         .only_if(is_literal),
     rule("url_token", Critical, &["://"],
         r"://(\w{24,})@|://[^\s\x00]*?[?&](?i:key|sig|signature|x-amz-signature)=([\w%+/=-]{16,})", Mask::Whole),

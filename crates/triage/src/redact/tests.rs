@@ -241,3 +241,23 @@ fn secrets_in_markup_go() {
         assert_eq!(redact(text), text);
     }
 }
+
+#[test]
+fn passwords_go_wherever_they_stand_in_a_command_or_a_declaration() {
+    for text in [
+        "DB_PASSWORD=P@ssw0rd.Hunter2",
+        "DB_PASSWORD1=Hunter2",
+        "curl 'https://x.example/?a=1&b=2' -u me:Hunter2",
+        "curl -H 'Accept: text/plain; q=1' -su me:Hunter2 x.example",
+        "mysql -e 'select 1;' -uroot -pHunter2",
+        "Authorization: ApiKey Hunter2abc",
+        "Authorization: Hunter2000000000000000000",
+        r#"{"Authorization": "Token Hunter2abc"}"#,
+        r#"password: str = "Hunter2""#,
+        r#"const apiKey: string = "Hunter2";"#,
+    ] {
+        let mut redactor = Redactor::default();
+        let kept = format!("{} {:?}", redactor.text(text), redactor.findings());
+        assert!(!kept.contains("Hunter2"), "{kept}");
+    }
+}

@@ -111,6 +111,10 @@ impl Options {
             let message = "`hunks` must not be empty, nor be given with `paths`";
             return Err(Reply::invalid(&["body", "hunks"], "value_error", message));
         }
+        if self.paths.as_ref().is_some_and(Vec::is_empty) {
+            let message = "`paths` must not be empty";
+            return Err(Reply::invalid(&["body", "paths"], "value_error", message));
+        }
         Ok(UndoRequest {
             paths: input::paths(self.paths.iter().flatten(), &["body", "paths"])?,
             hunks: choices(self.hunks.as_deref().unwrap_or_default())?,

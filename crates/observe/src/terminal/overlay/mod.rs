@@ -8,9 +8,10 @@ mod layout;
 mod screen;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use glassbox_sys::lock::locked;
 use rustix::event::Timespec;
 use rustix::io::{Errno, read, retry_on_intr};
 use rustix::stdio::stdin;
@@ -61,10 +62,6 @@ pub struct Overlay<'o> {
 
 /// Whether there is input within the time given. `None` once the program has ended.
 type Wait<'w> = &'w dyn Fn(&Timespec) -> Option<bool>;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl<'o> Overlay<'o> {
     pub fn new(prompter: &'o dyn Prompter) -> Self {

@@ -9,6 +9,7 @@ use super::{Builder, resolved};
 use crate::SandboxError;
 use crate::git::{self, OutsideRepository};
 use crate::layout::Access::{Read, Write};
+use crate::layout::hint::holds_credentials;
 use crate::layout::{Access, Reason};
 
 impl Builder<'_> {
@@ -107,6 +108,12 @@ impl Builder<'_> {
                 ));
             }
             self.open(path, access, Reason::Granted).map_err(refuse)?;
+            if access == Read
+                && self.rule_for(&resolved) == (Write, Reason::Workspace)
+                && !holds_credentials(&resolved)
+            {
+                continue;
+            }
             // A grant that names a credential store outranks the rule that closes it.
             self.substitutes.retain(|(file, _)| **file != *resolved);
             self.rules.insert(resolved.clone(), (self.rule_for(&resolved).0, Reason::Granted));

@@ -30,6 +30,9 @@ impl Builder<'_> {
                 self.protect_path(&hook);
             }
         }
+        for program in self.policy.programs.iter().filter(|it| self.policy.could_write(it)) {
+            self.protect_by_name(program);
+        }
         for folder in &self.policy.state_folders {
             for entry in entries(&resolve_existing_part(&folder.path)) {
                 if self.protected.protection(&entry).is_some() {

@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use glassbox_model::Operation;
+use glassbox_sys::dir::Stat;
 use glassbox_sys::seccomp::Answer;
 use rustix::fs::{
     self, AtFlags, FileType, Mode, OFlags, RenameFlags, Statx, StatxAttributes, StatxFlags,
@@ -88,6 +89,14 @@ impl Target {
                 found => return found.ok(),
             }
         }
+    }
+
+    /// The same entry of the same folder, reached through the host's mounts.
+    fn on_host(&self, place: &Place) -> Option<Self> {
+        let (folder, _) = protected::locate(&place.path).ok().filter(|_| place.is_brokered)?;
+        let is_same = Stat::of(&folder).ok()?.inode == Stat::of(&self.handle).ok()?.inode;
+        let handle = fcntl_dupfd_cloexec(&folder, 0).ok().filter(|_| is_same)?;
+        Some(Self { handle, name: self.name.clone() })
     }
 
     fn path_in(&self, folder: &Path) -> PathBuf {
@@ -291,7 +300,14 @@ impl SyscallHandler {
                 return Err(Errno::ACCESS);
             }
         }
-        let outcome = perform(tracee, change)?;
+        let outcome = match (perform(tracee, change), change, places) {
+            // Each folder above a protected or denied file is a mount in the command's view.
+            (Err(Errno::XDEV), FileChange::Rename(from, to, flags), [old, new]) => {
+                let (from, to) = from.on_host(old).zip(to.on_host(new)).ok_or(Errno::XDEV)?;
+                perform(tracee, &FileChange::Rename(from, to, *flags))?
+            }
+            (outcome, ..) => outcome?,
+        };
         match (change, places, &self.closed_folders) {
             (FileChange::MakeFolder(..), [new], Some(closed)) => {
                 closed.replace_new_folder(&new.path);

@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use glassbox_model::Operation;
+use glassbox_sys::dir::Dir;
 use glassbox_sys::seccomp::Answer;
 use rustix::fs::{self, AtFlags, Mode};
 use rustix::io::Errno;
@@ -97,13 +98,11 @@ impl SyscallHandler {
     }
 
     /// By the host's path, since the command's own view of it is read-only.
-    fn in_folder(
-        &self,
-        path: &Path,
-        change: impl Fn(&glassbox_sys::dir::Dir, &[u8]) -> Result<(), Errno>,
-    ) -> Outcome {
+    fn in_folder(&self, path: &Path, change: impl Fn(&Dir, &[u8]) -> Result<(), Errno>) -> Outcome {
         let (folder, name) = locate(path)?;
-        self.authorship.before_replacing(path);
+        if !self.authorship.before_replacing(path) {
+            return Err(Errno::ACCESS.into());
+        }
         Ok(change(&folder, name).map(|()| None)?)
     }
 
@@ -178,8 +177,17 @@ impl SyscallHandler {
         if found.st_nlink == 0 || !is_file || !self.is_drafted(&self.guarding.guard(), &path) {
             return None;
         }
-        if found.st_mode & 0o100 == mode.bits() & 0o100 {
-            return Some(Answer::Return(Ok(())));
+        let (old, new) = (found.st_mode & 0o777, mode.bits() & 0o777);
+        if (old ^ new) & 0o100 == 0 {
+            // No one is given a new right to write or to run it.
+            let new = new & (old | 0o644);
+            let set = |(folder, name): (Dir, &[u8])| folder.set_mode_of(name, new);
+            let is_wanted = new != old && self.authorship.before_replacing(&path);
+            return Some(Answer::Return(if is_wanted {
+                locate(&path).and_then(set)
+            } else {
+                Ok(())
+            }));
         }
         self.deny(Operation::Write, &path, protected::HINT.into());
         Some(Answer::Return(Err(Errno::ACCESS.into())))

@@ -2,13 +2,14 @@
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, UdpSocket};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use super::SyscallHandler;
 use crate::Observation;
 use crate::network::gate::HostRequest;
 use crate::network::proxy::{self, Checks, Tunnel};
 use crate::network::relay::relay;
+use glassbox_sys::lock::locked;
 
 pub enum Destination {
     /// The client knows of the proxy, and will say.
@@ -25,7 +26,7 @@ impl SyscallHandler {
 
     fn serve(&self, client: &TcpStream) {
         let source = client.peer_addr().map_or(0, |address| address.port());
-        let diverted = self.diverted.lock().unwrap_or_else(PoisonError::into_inner).remove(&source);
+        let diverted = locked(&self.diverted).remove(&source);
         let (destination, program) = diverted.unwrap_or((Destination::Proxy, None));
         let checks = &Checks { gate: &self.gate, program, report: &|seen| self.note_proxied(seen) };
         match destination {

@@ -9,10 +9,11 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use glassbox_sys::family::Family;
+use glassbox_sys::lock::locked;
 use glassbox_sys::seccomp::{Answer, Call, Listener};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr};
@@ -40,7 +41,7 @@ impl KeptSockets {
     }
 
     fn all(&self) -> MutexGuard<'_, HashMap<u64, OwnedFd>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     /// Answers a `socket` call that the filter allows.

@@ -9,10 +9,12 @@ use std::io::{self, Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::time::{Duration, SystemTime};
 
 use glassbox_model::Operation;
+use glassbox_sys::dir::through;
+use glassbox_sys::lock::locked;
 use glassbox_sys::seccomp::Answer;
 use glassbox_sys::{dir, writers};
 use rustix::fs::{self, AtFlags, MemfdFlags, OFlags, RenameFlags};
@@ -20,7 +22,7 @@ use rustix::io::Errno;
 
 use super::SyscallHandler;
 use super::file_change::FileChange;
-use super::tracee::{Tracee, through};
+use super::tracee::Tracee;
 use crate::linux::Level;
 use crate::linux::masked_copies::MaskedCopy;
 use crate::protected::{Entry, locate};
@@ -78,7 +80,7 @@ impl SyscallHandler {
     }
 
     fn edits(&self) -> MutexGuard<'_, Edits> {
-        self.edits.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.edits)
     }
 
     pub(super) fn masked(&self, path: &Path) -> Option<Masked> {
@@ -232,9 +234,22 @@ impl SyscallHandler {
 
     /// As `sed -i` and editors save a file.
     fn replace_masked(&self, from: &Path, file: &Masked) -> Outcome {
-        let is_protected = self.plan.layout.protected.holds(from);
+        let is_protected = self.plan.layout.protected.protection(from).is_some();
+        if from.is_symlink() && !is_protected {
+            return self.replace_with_link(from, &file.path);
+        }
         self.carry_over(file, &small_text(from).filter(|_| !is_protected).ok_or(Errno::XDEV)?)?;
         self.remove_on_host(from)
+    }
+
+    /// As `ln -sf .env.dev .env` does.
+    fn replace_with_link(&self, link: &Path, path: &Path) -> Outcome {
+        let ((from, old), (to, new)) = (locate(link)?, locate(path)?);
+        if !(self.authorship.before_replacing(link) && self.authorship.before_replacing(path)) {
+            return Err(Errno::ACCESS.into());
+        }
+        self.edits().drafts.remove(path);
+        from.rename(old, &to, new).map(|()| None)
     }
 
     /// In the command's own view it may be a mount, which cannot be removed.

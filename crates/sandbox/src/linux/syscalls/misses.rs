@@ -8,9 +8,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use glassbox_model::Operation;
+use glassbox_sys::lock::locked;
 
 use super::SyscallHandler;
 use super::tracee::{Tracee, resolve_on_host};
@@ -28,7 +29,7 @@ impl Misses {
     }
 
     fn temporary_files(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
-        self.temporary_files.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.temporary_files)
     }
 }
 

@@ -4,12 +4,13 @@ use std::io;
 use std::path::PathBuf;
 
 use glassbox_model::{Operation, resolve_existing_part};
+use glassbox_sys::dir::through;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::SyscallHandler;
 use super::calls::PATH_CALLS;
-use super::tracee::{Tracee, location, through};
+use super::tracee::{Tracee, location};
 
 impl SyscallHandler {
     /// The file and the mode that a call names.

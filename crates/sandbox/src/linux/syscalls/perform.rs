@@ -3,19 +3,18 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
+use glassbox_sys::dir::through;
 use glassbox_sys::seccomp::{Answer, Call, Listener};
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
 use super::file_change::FileChange;
 use super::resolve::Target;
-use super::tracee::{Tracee, through};
+use super::tracee::Tracee;
 
 const PAUSE: Duration = Duration::from_millis(1);
 /// How many pauses a file's lease may last. Glassbox's own take microseconds.
 const MOST_PAUSES: usize = 2000;
-/// `SIGHUP`, `SIGINT`, `SIGQUIT`, `SIGALRM` and `SIGTERM`, as bits of a signal mask.
-const INTERRUPTING: u64 = 0b110_0000_0000_0111;
 
 impl Target {
     fn name(&self) -> Result<&[u8]> {
@@ -91,7 +90,6 @@ fn with_umask<T>(tracee: &Tracee, create: impl FnOnce() -> Result<T>) -> Result<
 /// Opening a FIFO for writing waits for a reader, so call this on a thread of its own.
 pub fn open_fifo(listener: &Listener, call: Call, fifo: impl AsFd, flags: OFlags) -> Answer {
     let tracee = Tracee::new(listener, call);
-    let mask = |name| tracee.status(name, 16).unwrap_or(0);
     loop {
         let ours = (flags - OFlags::NOFOLLOW) | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let opened = fs::open(through(&fifo), ours, Mode::empty());
@@ -99,9 +97,7 @@ pub fn open_fifo(listener: &Listener, call: Call, fifo: impl AsFd, flags: OFlags
             let opened = opened.and_then(|file| fs::fcntl_setfl(&file, flags).map(|()| Some(file)));
             return answer(opened, flags.contains(OFlags::CLOEXEC));
         }
-        if (mask("SigPnd:") | mask("ShdPnd:")) & !(mask("SigBlk:") | mask("SigIgn:")) & INTERRUPTING
-            != 0
-        {
+        if tracee.is_interrupted() {
             return answer(Err(Errno::INTR), false);
         }
         std::thread::sleep(PAUSE * 5);

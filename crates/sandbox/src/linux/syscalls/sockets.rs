@@ -8,10 +8,12 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::PoisonError;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use glassbox_model::{Connection, Denial, Operation, resolve_existing_part, text};
+use glassbox_sys::dir::through;
+use glassbox_sys::lock::locked;
 use glassbox_sys::seccomp::{Answer, Call, Listener};
 use glassbox_sys::socket::connect;
 use rustix::fs::OFlags;
@@ -20,7 +22,7 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketType, sockopt};
 
 use super::SyscallHandler;
 use super::egress::Destination;
-use super::tracee::{Tracee, location, through};
+use super::tracee::{Tracee, location};
 use crate::linux::{Level, listeners, name_service};
 use crate::network::gate::{HostRequest, Program};
 use crate::routine;
@@ -82,6 +84,15 @@ fn are_held(tracee: &Tracee, inodes: &[String]) -> bool {
     inodes.iter().all(|inode| open.contains(Path::new(&format!("socket:[{inode}]"))))
 }
 
+/// A dead host takes minutes. As POSIX has it, the connection goes on being made after `EINTR`.
+fn interrupt_on_signal(listener: &Listener, call: Call, ended: &mpsc::Receiver<()>) {
+    while ended.recv_timeout(BETWEEN_LOOKS) == Err(mpsc::RecvTimeoutError::Timeout) {
+        if Tracee::new(listener, call).is_interrupted() {
+            return listener.answer(&call, Answer::Return(Err(Errno::INTR.into())));
+        }
+    }
+}
+
 impl SyscallHandler {
     pub(super) fn has_own_network(&self) -> bool {
         self.level == Level::Namespaces && self.plan.network != Network::Open
@@ -98,7 +109,16 @@ impl SyscallHandler {
             Ok(socket) => socket,
             Err(error) => return listener.answer(&call, Answer::Return(Err(error))),
         };
-        listener.answer(&call, Answer::Return(self.connect(&tracee, &socket)));
+        let blocks =
+            rustix::fs::fcntl_getfl(&socket).is_ok_and(|it| !it.contains(OFlags::NONBLOCK));
+        std::thread::scope(|scope| {
+            let (_connecting, ended) = mpsc::channel();
+            if blocks {
+                let watch = move || interrupt_on_signal(listener, call, &ended);
+                let _ = std::thread::Builder::new().spawn_scoped(scope, watch);
+            }
+            listener.answer(&call, Answer::Return(self.connect(&tracee, &socket)));
+        });
         if let Some(kept) = &self.kept {
             kept.drop_when_settled(socket);
         }
@@ -282,7 +302,7 @@ impl SyscallHandler {
             }
         }
         // Held until the entry is made, so that the proxy cannot look for it sooner.
-        let mut diverted = self.diverted.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut diverted = locked(&self.diverted);
         let outcome = net::connect(socket, &proxy);
         if matches!(outcome, Ok(()) | Err(Errno::INPROGRESS)) {
             diverted.insert(SocketAddr::try_from(net::getsockname(socket)?)?.port(), destination);
@@ -355,8 +375,9 @@ impl SyscallHandler {
             kept.drop_when_settled(&socket);
         }
         if self.has_own_network()
-            && self.plan.forwards_servers
             && let Ok(address) = SocketAddr::try_from(net::getsockname(&socket)?)
+            && (self.plan.forwards_servers
+                || self.plan.ports.iter().any(|it| it.inside == address.port()))
         {
             let _ = rustix::io::write(&self.servers, &address.port().to_ne_bytes());
         }

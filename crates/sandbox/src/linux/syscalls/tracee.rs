@@ -6,12 +6,13 @@ use std::collections::btree_map::Entry;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::network::gate::Program;
+use glassbox_sys::dir::through;
 use glassbox_sys::seccomp::{Call, Listener};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
@@ -38,6 +39,16 @@ impl<'t> Tracee<'t> {
     /// For a thread that waits for the cover. Its memory can be read, but nothing can be pinned.
     pub fn untrapped(call: Call) -> Self {
         Self { listener: None, call, blocks: RefCell::default() }
+    }
+
+    /// Whether a signal waits that would end a slow call. Once a call has been received, the kernel
+    /// wakes its thread only for a fatal one.
+    pub fn is_interrupted(&self) -> bool {
+        /// `SIGHUP`, `SIGINT`, `SIGQUIT`, `SIGALRM` and `SIGTERM`.
+        const INTERRUPTING: u64 = 0b110_0000_0000_0111;
+        let mask = |name| self.status(name, 16).unwrap_or(0);
+        let pending = (mask("SigPnd:") | mask("ShdPnd:")) & INTERRUPTING;
+        pending != 0 && pending & !(mask("SigBlk:") | mask("SigIgn:")) != 0
     }
 
     /// If it is not, its id may have gone to another process before we used it.
@@ -223,11 +234,6 @@ impl Caller {
     pub fn names(&self, text: &std::ffi::OsStr) -> bool {
         !text.is_empty() && memchr::memmem::find(&self.arguments, text.as_encoded_bytes()).is_some()
     }
-}
-
-/// A path that leads to exactly what the handle holds.
-pub fn through(handle: &impl AsFd) -> PathBuf {
-    format!("/proc/self/fd/{}", handle.as_fd().as_raw_fd()).into()
 }
 
 /// Where the kernel says that a handle's file is.

@@ -3,8 +3,9 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use glassbox_sys::lock::locked;
 use jiff::{Span, Timestamp, tz::TimeZone};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
@@ -63,7 +64,7 @@ impl Authority {
 
     /// For answering as `host`.
     pub fn server(&self, host: &str) -> io::Result<Arc<ServerConfig>> {
-        let mut by_host = self.by_host.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut by_host = locked(&self.by_host);
         if let Some(known) = by_host.get(host) {
             return Ok(known.clone());
         }
@@ -94,7 +95,7 @@ impl Authority {
 
     /// For connecting to the real host.
     pub fn client(&self) -> io::Result<Arc<ClientConfig>> {
-        let mut client = self.client.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut client = locked(&self.client);
         if let Some(known) = &*client {
             return Ok(known.clone());
         }

@@ -60,7 +60,7 @@ impl<'e> Exchange<'e> {
         }
         let (host, status) = (self.opened.host.to_string(), response.status().as_u16());
         let login = checks.gate.secrets.login_for(&self.opened.host);
-        if is_gits && status == 401 && login.is_some_and(|it| it.known().is_none()) {
+        if is_gits && status == 401 && login.is_some_and(|it| it.known(&self.origin()).is_none()) {
             let why = format!(
                 "git's credential helper has no login for {host}; log in outside the sandbox"
             );
@@ -147,18 +147,18 @@ impl<'e> Exchange<'e> {
             }
         }
         if let Some(login) = secrets.login_for(host) {
-            let scheme = if *protocol == Protocol::Tls { "https" } else { "http" };
-            let origin = format!("{scheme}://{host}");
+            let origin = self.origin();
             if is_private
                 && is_gits
                 && !headers.contains_key(header::AUTHORIZATION)
-                && let Some(known) = login.ask(origin.trim_end_matches(":443"), &secrets.tools)
+                && let Some(known) = login.ask(&origin, &secrets.tools)
                 && let Ok(value) = format!("Basic {}", known.encoded).parse()
             {
                 headers.insert(header::AUTHORIZATION, value);
                 used.push("git's login".into());
             }
-            for secret in login.known().into_iter().flat_map(|it| [&it.encoded, &it.password]) {
+            for secret in login.known(&origin).into_iter().flat_map(|it| [it.encoded, it.password])
+            {
                 scrubber.add(
                     secret.as_bytes(),
                     secrets.files.placeholder(secret.as_bytes()).as_bytes(),
@@ -172,6 +172,11 @@ impl<'e> Exchange<'e> {
             headers.remove(header::TE);
         }
         (used, scrubber)
+    }
+
+    fn origin(&self) -> String {
+        let scheme = if self.opened.protocol == Protocol::Tls { "https" } else { "http" };
+        format!("{scheme}://{}", self.opened.host).trim_end_matches(":443").into()
     }
 
     async fn send(
