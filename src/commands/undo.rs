@@ -163,14 +163,15 @@ fn wants_uncertain_too(undo: &Undo, args: &ApplyArgs) -> bool {
         && ui::confirm(&format!("Take back the {count} too, which may be yours?"), false).is_ok()
 }
 
-/// A person who has just made a virtual environment would expect that to be what is undone.
+/// A person who has just made a virtual environment, or emptied `node_modules`, would expect that to be what is undone.
 fn warn_of_passed_step(repo: &Repo, selected: &Selected) {
     let chosen = selected.entries.last().and_then(|entry| entry.receipt.body.step.as_ref());
     if let Ok(Some(newest)) = repo.ledger().head()
         && let Some((step, chosen)) = newest.body.step.as_ref().zip(chosen)
         && step.workspace == chosen.workspace
         && step.counts.changed() == 0
-        && step.counts.uncovered > chosen.counts.uncovered
+        && (step.counts.uncovered != chosen.counts.uncovered
+            || (step.counts.uncovered > 0 && newest.body.risk == glassbox_model::Risk::High))
     {
         ui::warn(&format!(
             "{} is newer, but changed nothing that undo covers; `glassbox show {}` lists what is left out",
@@ -217,6 +218,8 @@ pub fn refusal(undo: &Undo) -> Failure {
     ));
     failure.hint(if matches!(why, Conflict::RefMoved | Conflict::BuiltOn) {
         "`git revert` takes back a commit that has been built on. `glassbox undo` with --skip-conflicts leaves the repository as it is, and takes back only the files."
+    } else if matches!(why, Conflict::OpenForWriting(_)) {
+        "Stop that program, and undo again. After --force it would go on with the old file, and what it wrote there would be out of sight."
     } else if why.yields_to_force() {
         "`glassbox undo` with --skip-conflicts does the rest; with --force it overwrites conflicts, after saving them."
     } else {

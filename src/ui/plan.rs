@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use glassbox_history::git;
 use glassbox_history::undo::{Left, Verdict};
-use glassbox_model::{Attribution, text};
+use glassbox_model::{Attribution, Uncovered, text};
 use glassbox_repo::{Elsewhere, PlannedAction, Undo};
 
 use super::receipt::{ref_move, remark, section};
@@ -86,10 +86,30 @@ pub fn show(undo: &Undo) {
             "not observed, like anything else outside the workspace",
         )
     });
-    let uncovered = undo.uncovered.iter().map(|left_out| remark(&left_out.path, &left_out.reason));
+    let uncovered = uncovered_lines(&undo.uncovered);
     let pruned = undo.pruned.iter().map(|id| remark(id, "its content was pruned"));
     section("Not undone", pruned.chain(connected).chain(unknown).chain(uncovered));
     say!();
+}
+
+/// A Python project has a cache in every folder, so many with one reason share a line.
+fn uncovered_lines(all: &[Uncovered]) -> Vec<String> {
+    const MOST_NAMED: usize = 3;
+    let mut by_reason = BTreeMap::<_, Vec<&str>>::new();
+    for Uncovered { path, reason } in all {
+        by_reason.entry(reason).or_default().push(path);
+    }
+    let mut lines = Vec::new();
+    for (reason, mut paths) in by_reason {
+        if paths.len() <= MOST_NAMED {
+            lines.extend(paths.iter().map(|path| remark(path, reason)));
+            continue;
+        }
+        paths.sort_by_key(|path| path.ends_with("__pycache__"));
+        let (named, more) = (paths[..MOST_NAMED].join(", "), paths.len() - MOST_NAMED);
+        lines.push(remark(format!("{named} and {more} more"), reason));
+    }
+    lines
 }
 
 pub fn mention_elsewhere(others: &[Elsewhere]) {

@@ -130,7 +130,7 @@ impl<'s> Server<'s> {
     }
 
     fn record(&self, forwarding: Forwarding) {
-        if let Forwarding::Busy(_) = forwarding {
+        if let Forwarding::Busy(_) | Forwarding::NeedsGrant(_) = forwarding {
             locked(&self.warnings).push(forwarding.to_string());
         }
         if let Ok(repo) = self.context.open() {

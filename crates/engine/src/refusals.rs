@@ -18,6 +18,8 @@ pub struct Refusals {
     told: usize,
     /// Secrets for which it has read placeholders that work nowhere.
     unbound: BTreeSet<String>,
+    /// Set in a session, which is told of placeholders only now and then.
+    pub vault: Option<secrets::Vault>,
 }
 
 impl Refusals {
@@ -42,6 +44,14 @@ impl Refusals {
         }
     }
 
+    fn may_have_failed_for_placeholders(&self, status: ExitStatus) -> bool {
+        // From 124 on, a status means a timeout, a missing program or a signal.
+        !self.unbound.is_empty()
+            && self.told == 0
+            && status.code().is_some_and(|code| (1..124).contains(&code))
+            && self.vault.as_ref().is_none_or(secrets::Vault::take_turn_to_hint)
+    }
+
     /// Passes on what the person has answered, and returns the status to end with. Git reports
     /// success when it could not write a file, and knows nothing of one that is put back.
     pub fn conclude(
@@ -57,7 +67,7 @@ impl Refusals {
         if is_edit_refused && status.success() {
             listener.warn("this command failed: its edit of a .env file was not made");
             return ExitStatus::from_raw(1 << 8);
-        } else if !self.unbound.is_empty() && !status.success() && self.told == 0 {
+        } else if self.may_have_failed_for_placeholders(status) {
             let mut names: Vec<_> =
                 self.unbound.iter().take(MOST_REFUSALS_SHOWN).cloned().collect();
             let name = if names.len() == 1 { names[0].clone() } else { "NAME".into() };

@@ -198,6 +198,9 @@ fn run(context: &Context, repo: Option<&Repo>, mut step: Step) -> Result<Finishe
 
     let (mut observed, mut confined) = (Observed::default(), None);
     let mut refusals = Refusals::default();
+    let repo_of_session = repo.filter(|_| client.address.is_some());
+    refusals.vault =
+        repo_of_session.map(|it| glassbox_repo::vault(it.data(), step.workspace.root()));
     let status = match prepared {
         Some(prepared) => prepared.and_then(child::Prepared::start).and_then(|started| {
             observed = Observed::of(&started.running.confined);

@@ -23,7 +23,6 @@ pub mod watch;
 pub use baseline::Baseline;
 pub use changed_paths::{Beginning, ChangedPaths, Cursor};
 pub use ignored::Ignored;
-pub use lines::LARGEST_TEXT;
 pub use live::{read_listed, read_path, read_start};
 pub use node::{Change, Meta, Node, Omission, by_path};
 pub use snapshot::Snapshot;

@@ -63,8 +63,13 @@ pub fn merge_or_locate(
         };
         let same = their_edits.extract_if(near.clone(), is_same).count();
         let is_in_the_way = |their: &Edit| {
+            let (our_lines, their_lines) = (&ours[our.own.clone()], &theirs[their.own.clone()]);
             if our.base.is_empty() && their.base == our.base {
-                !(is_heading(ours[our.own.start]) && is_heading(theirs[their.own.start]))
+                !(is_heading(our_lines[0]) && is_heading(their_lines[0]))
+            } else if their.base.end == our.base.start {
+                would_repeat(their_lines, our_lines)
+            } else if our.base.end == their.base.start {
+                would_repeat(our_lines, their_lines)
             } else {
                 our.base.start < their.base.end && their.base.start < our.base.end
             }
@@ -89,6 +94,15 @@ pub fn merge_or_locate(
     let all_end =
         lines.iter().rev().skip(1).all(|line| line.ends_with(b"\n") || line.ends_with(b"\r"));
     if all_end { Ok(lines.concat()) } else { Err(Vec::new()) }
+}
+
+/// Whether `first` ends with text that `second` begins with, as when both sides put a line back.
+fn would_repeat(first: &[&[u8]], second: &[&[u8]]) -> bool {
+    /// Keeps two long edits from taking quadratic time.
+    const MOST_LINES: usize = 200;
+    let has_words = |line: &&[u8]| line.iter().any(u8::is_ascii_alphanumeric);
+    (1..=first.len().min(second.len()).min(MOST_LINES))
+        .any(|count| first.ends_with(&second[..count]) && second[..count].iter().any(has_words))
 }
 
 /// In order, and with unchanged lines between any two.

@@ -206,6 +206,7 @@ impl Change {
     pub fn between(path: &RelPath, before: &Node, after: &Node) -> Option<Self> {
         use Omission::{OutOfTime, OverBudget, Special, TooDeep, TooLarge, Unreadable};
         let changed = match (before, after) {
+            // In the first release's captures, a file that is `Unread` now was `Uncovered`.
             (Node::Uncovered(why), Node::Absent) => {
                 matches!(why, TooLarge { .. } | OverBudget | OutOfTime | TooDeep)
             }

@@ -78,7 +78,7 @@ impl Outcome {
 }
 
 pub(crate) fn is_project_file(step: &Step, path: &RelPath) -> bool {
-    !step.repaired.contains(path) && !git::is_bookkeeping(path)
+    !step.repaired.contains(path) && !git::is_gits_own(path)
 }
 
 /// A receipt names git's files last, so if it names one, it names all the others.

@@ -239,6 +239,16 @@ mod tests {
     }
 
     #[test]
+    fn files_are_given_up_only_for_a_copy_that_then_fits() {
+        let (_scratch, rescue, folder, id) = rescue_and_file("old");
+        rescue.copy(&folder.open_file(b"file").unwrap().0, id).unwrap();
+        for (bytes, stays) in [(1 << 30, true), (1, false)] {
+            rescue.free_up(bytes, SystemTime::now() + Duration::from_secs(60));
+            assert_eq!(rescue.has(id), stays);
+        }
+    }
+
+    #[test]
     fn files_go_by_age_but_the_newest_not_at_once_by_budget() {
         let (_scratch, rescue, folder, id) = rescue_and_file("old");
         let (hour, long_ago) = (Duration::from_secs(3600), SystemTime::UNIX_EPOCH);

@@ -97,8 +97,11 @@ impl Rescue {
     }
 
     pub(crate) fn free_up(&self, bytes: u64, spared: SystemTime) {
-        if bytes > 0 {
-            remove_oldest(&self.list(), bytes, spared);
+        let all = if bytes > 0 { self.list() } else { return };
+        let old = all.iter().filter(|kept| kept.is_file && kept.since < spared);
+        // Nothing is given up for a copy that would still not fit.
+        if old.map(|kept| kept.bytes).sum::<u64>() >= bytes {
+            remove_oldest(&all, bytes, spared);
         }
     }
 }

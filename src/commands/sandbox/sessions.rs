@@ -155,7 +155,14 @@ pub fn remove(context: &Context, args: &RmArgs) -> Outcome {
         return Err(Failure::new(format!("no sandbox is alive for `{unknown}`"))
             .hint("`glassbox sandbox list` shows those that are."));
     }
-    let is_meant = |row: &Row| args.all || args.sessions.iter().any(|name| row.is_called(name));
+    // Two projects can each have a session of one name.
+    let here = context.workspace().ok();
+    let is_here = |row: &Row| here.as_ref().is_some_and(|it| row.workspace == Some(it.root()));
+    let is_called = |row: &Row, name: &str| {
+        row.is_called(name)
+            && (is_here(row) || !rows.iter().any(|it| it.is_called(name) && is_here(it)))
+    };
+    let is_meant = |row: &Row| args.all || args.sessions.iter().any(|name| is_called(row, name));
     for (sandbox, _) in sandboxes.iter().zip(&rows).filter(|(_, row)| is_meant(row)) {
         match sandbox {
             Sandbox::Native(status) => {

@@ -275,3 +275,18 @@ fn the_writes_of_a_persons_server_are_not_undone_with_a_step_that_opened_its_fil
         }
     });
 }
+
+#[test]
+fn beside_a_server_a_commands_temporary_files_leave_no_trace() {
+    everywhere(|world, _| {
+        world.sh("git init -q; seq 9 > a; git add a; git commit -qm one");
+        let session = ["--session", "s"];
+        world.exec(&session, "sleep 600 >/dev/null 2>&1 &").ok();
+        let script = "sed -i s/1/one/ a; echo 1 > slow; sleep 0.4 >> slow; rm slow; git commit -qam two; sleep 0.3";
+        world.exec(&session, script).ok();
+        assert!(!world.actions().contains(&"workspace.change".into()));
+        let changed = world.json("diff --stat");
+        assert_eq!(column(&changed["files"], "path"), ["a"]);
+        world.glassbox("sandbox rm s").ok();
+    });
+}

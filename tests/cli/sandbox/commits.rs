@@ -185,3 +185,39 @@ fn a_slow_git_on_the_host_takes_no_change_from_the_command() {
         assert_eq!(world.actions(), ["shell.exec"]);
     });
 }
+
+#[test]
+fn the_persons_version_stays_theirs_when_a_command_commits_it() {
+    everywhere(|world, _| {
+        world.sh("git init -qb main; git commit -q --allow-empty -m zero; mkdir .claude");
+        world.write(SETTINGS, "first\n");
+        world.allows(&[], "git add -A; git commit -qm one; git branch old");
+        world.write(SETTINGS, "second\n");
+        world.sh("git commit -qam two");
+        world.allows(&[], "git switch -q old");
+        assert_eq!(world.read(SETTINGS), "first\n");
+    });
+}
+
+#[test]
+fn no_commit_reverts_a_pulled_version_that_was_put_back() {
+    everywhere(|world, _| {
+        make_branches(world);
+        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
+            echo theirs > .claude/settings.json; git commit -qam theirs");
+        world.exec(&[], "git pull -q mate main").fails();
+        world.exec(&[], ": > new; git add -A; git commit -qm mine").fails().says("would revert");
+        world.allows(&[], &format!("git restore --staged {SETTINGS}; git commit -qm mine"));
+        assert_eq!(world.sh(&format!("git show HEAD:{SETTINGS}")), "theirs\n");
+    });
+}
+
+#[test]
+fn an_accepted_hook_can_run_though_its_installer_never_set_its_mode() {
+    everywhere(|world, _| {
+        world.sh("git init -q");
+        world.exec(&[], "echo '#!/bin/sh' > .git/hooks/pre-commit").fails();
+        world.glassbox("undo 1 --force -y").ok();
+        world.sh("test -x .git/hooks/pre-commit");
+    });
+}

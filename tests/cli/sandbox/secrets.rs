@@ -248,3 +248,50 @@ fn one_can_be_replaced_by_a_link_to_another() {
         world.sh("test -L .env");
     });
 }
+
+#[test]
+fn one_that_is_put_back_beside_a_server_has_its_values_at_once_and_the_server_never() {
+    with_env_files(|world, _| {
+        let session = ["--session", "s"];
+        let server = "(while sleep 0.01; do cat .env; done) >> $TMPDIR/seen 2>&1 &";
+        world.exec(&session, server).ok();
+        for scripts in [
+            ["cat .env > copy; echo A=1 > .env", "cp copy .env"],
+            ["rm .env", "cp copy .env"],
+            ["true", "rm .env; mv copy .env"],
+        ] {
+            for script in scripts {
+                assert_eq!(world.exec(&session, script).ok().stderr, "", "{script}");
+            }
+            assert_eq!(world.read(".env"), FILE, "{scripts:?}");
+        }
+        let seen = world.exec(&session, "sleep 0.1; cat $TMPDIR/seen").ok().stdout;
+        assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
+        world.glassbox("sandbox rm s").ok();
+    });
+}
+
+#[test]
+fn a_server_that_has_a_new_file_open_gets_no_secret_through_it() {
+    with_env_files(|world, _| {
+        let session = ["--session", "s"];
+        let server = "cat .env > copy; exec 3< copy; rm .env; mv copy .env
+            (until [ -e go ]; do sleep 0.02; done; cat <&3 > seen; : > done) >/dev/null 2>&1 &";
+        world.exec(&session, server).ok();
+        world.exec(&session, "true").ok();
+        world.sh(": > go");
+        wait_until("the server has read it", || world.has("done"));
+        assert!(world.read("seen").contains("API_KEY") && !world.read("seen").contains(KEY));
+        wait_until("the values are back", || world.read(".env") == FILE);
+    });
+}
+
+#[test]
+fn a_copy_that_git_could_commit_gets_no_real_values() {
+    with_env_files(|world, _| {
+        world.sh("printf '.env\n.env.local\n' > .gitignore");
+        world.exec(&[], "cat .env | tee .env.test > .env.local").ok().says("git could commit");
+        assert!(!world.read(".env.test").contains(KEY));
+        assert_eq!(world.read(".env.local"), FILE);
+    });
+}

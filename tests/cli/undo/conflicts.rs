@@ -143,3 +143,13 @@ fn an_edit_of_the_next_line_is_merged() {
     world.glassbox("undo -y").ok();
     assert!(world.read("a").starts_with("one\n2\nthree\n"));
 }
+
+#[test]
+fn a_line_that_the_person_has_put_back_is_not_doubled() {
+    let world = World::with(r"printf 'import a\nimport x\nrun()\nend\n' > f");
+    world.agent("sed -i /x/d f");
+    let mended = "import a\nimport x\nrun(x)\nend\n";
+    world.write("f", mended);
+    world.glassbox("undo -y").exits(1);
+    assert_eq!(world.read("f"), mended);
+}

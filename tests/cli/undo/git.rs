@@ -237,3 +237,50 @@ fn a_checkout_or_a_commit_that_the_person_has_built_on_is_a_conflict() {
         }
     }
 }
+
+#[test]
+fn a_new_branch_that_another_worktree_has_checked_out_is_a_conflict() {
+    let world = World::with(THREE_COMMITS);
+    let id = world.agent("git branch feature");
+    world.sh("git worktree add -q ../linked feature");
+    world.glassbox(&format!("undo -y {id}")).exits(1);
+    world.sh("git -C ../linked rev-parse HEAD");
+}
+
+#[test]
+fn in_a_linked_worktree_what_the_person_has_built_on_is_a_conflict() {
+    for (step, person) in [
+        ("git checkout -q other", "echo mine > c; git add c; git commit -qm mine"),
+        (
+            "echo b > b; git add b; git commit -qm b",
+            "git checkout -qb mine; git commit -q --allow-empty -m mine",
+        ),
+    ] {
+        let setup =
+            format!("{THREE_COMMITS}; git branch other HEAD~; git worktree add -q ../linked");
+        let mut world = World::with(&setup);
+        world.project = world.home.join("linked");
+        let id = world.agent(step);
+        world.sh(person);
+        world.glassbox(&format!("undo -y {id}")).exits(1);
+        assert_eq!(world.sh("git status --porcelain"), "", "{step}");
+    }
+}
+
+#[test]
+fn a_refresh_of_the_index_between_steps_does_not_keep_a_new_repository() {
+    let world = World::new();
+    let first = world.agent("git init -q; echo 1 > a; git add a; git commit -qm one");
+    world.sh("touch -d 2001-01-01 a; git status -s");
+    world.agent("echo 2 > b; git add b; git commit -qm two");
+    world.glassbox(&format!("undo -y --since {first}")).ok();
+    assert!(!world.has(".git"));
+}
+
+#[test]
+fn review_shows_a_stray_file_in_a_git_folder() {
+    let world = World::with(THREE_COMMITS);
+    world.agent("echo x > .git/payload.sh; git commit -q --allow-empty -m four");
+    let files = crate::world::column(&world.json("review")["files"], "path");
+    assert_eq!(files, [".git/payload.sh"]);
+}

@@ -170,3 +170,12 @@ fn an_edit_with_no_end_counts_only_if_the_file_is_as_it_would_have_left_it() {
         assert_eq!(world.read("a"), afterwards);
     }
 }
+
+#[test]
+fn a_file_moved_in_from_outside_stays_though_the_step_deleted_another() {
+    let world = World::with("echo only copy > ../report; echo x > other");
+    std::thread::sleep(std::time::Duration::from_millis(1200));
+    world.agent_with(&["--no-sandbox"], "mv ../report .; rm other");
+    world.glassbox("undo -y").ok();
+    assert!(world.has("report") && world.has("other"));
+}

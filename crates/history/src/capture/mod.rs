@@ -105,7 +105,7 @@ impl Capture<'_> {
         deadline: Instant,
         progress: Progress,
     ) -> Result<Option<Captured>, StoreError> {
-        // Only a whole capture adds to the stat cache, which is what spares reading them again.
+        // A new outside folder gets a whole capture, so that its files enter the stat cache.
         if self.outside.iter().any(|root| previous.listed(root).is_none()) {
             return Ok(None);
         }

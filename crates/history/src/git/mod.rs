@@ -103,10 +103,24 @@ pub fn is_config(path: &RelPath) -> bool {
 
 /// Whether it is one of the files that git keeps for itself, which say nothing to a reader. Those that
 /// can make git run something are not, and nor is what git would not have put there.
-pub fn is_bookkeeping(path: &RelPath) -> bool {
+pub fn is_gits_own(path: &RelPath) -> bool {
+    #[rustfmt::skip]
+    const USUAL: [&[u8]; 16] = [
+        b"branches", b"commondir", b"description", b"gc.pid", b"gitdir", b"hooks", b"info", b"modules",
+        b"rebase-apply", b"rebase-merge", b"rr-cache", b"sequencer", b"shallow", b"subtree-cache",
+        b"svn", b"worktrees",
+    ];
+    // In the workspace, any folder could be given a name that ends in `.git`.
+    let Some(place) = locate(path).filter(|_| is_inside(path) || path.is_outside()) else {
+        return false;
+    };
+    let is_usual = |name: &[u8]| {
+        USUAL.contains(&name) || name.iter().all(|it| it.is_ascii_uppercase() || *it == b'_')
+    };
+    let inside = path.below(&place.git_dir).unwrap_or(RelPath::ROOT);
+    let is_known = place.role != Role::Other || inside.components().next().is_none_or(is_usual);
     let is_attributes = path.name() == b"attributes" && path.parent().name() == b"info";
-    let is_telling = is_config_or_hook(path) || is_attributes || path.name() == b".git";
-    is_inside(path) && locate(path).is_some() && !is_telling
+    is_known && !(is_config_or_hook(path) || is_attributes || path.name() == b".git")
 }
 
 pub(crate) fn is_config_or_hook(path: &RelPath) -> bool {
@@ -153,7 +167,7 @@ pub fn is_inside(path: &RelPath) -> bool {
 }
 
 /// Git's lock files last for moments, and one that came back would block the repository.
-pub(crate) fn is_lock(path: &RelPath) -> bool {
+pub fn is_lock(path: &RelPath) -> bool {
     path.name().ends_with(b".lock") && is_inside(path)
 }
 

@@ -65,10 +65,6 @@ impl Snapshot {
         batch.put_value(&self.0.iter().map(|page| page.save(batch)).collect::<Result<Vec<_>, _>>()?)
     }
 
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(|(a, b)| a.is_same_as(b))
-    }
-
     pub fn count(&self) -> u64 {
         self.0.iter().map(|page| page.summary.entries).sum()
     }

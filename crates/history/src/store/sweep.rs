@@ -88,7 +88,7 @@ impl Store {
         Ok(Census(sizes))
     }
 
-    /// Gives up the space that is kept so that a prune can write its receipt on a full disk.
+    /// Gives up the space that is kept so that a prune, a capture or an undo can write on a full disk.
     pub fn release_reserve(&self) {
         let _ = std::fs::remove_file(self.root.join(RESERVE));
     }

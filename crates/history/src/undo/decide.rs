@@ -51,7 +51,13 @@ impl Planner<'_> {
         let attribution = run.iter().map(|it| it.attribution).max().unwrap_or(Attribution::Exact);
         let mut item = Item { verdict, attribution, live, original };
         if let Some(place) = place {
-            self.mind_git(path, &mut item, run, place.role, units.is_in_removed_repository(path));
+            // A submodule at `DIR/logs` keeps its refs where one at `DIR` has its reflogs.
+            let objects = place.git_dir.join(b"logs").join(b"objects");
+            let is_ref = place.role == Role::Bookkeeping
+                && path.starts_with(&objects.parent())
+                && self.root.descend(objects.as_bytes()).is_ok();
+            let role = if is_ref { Role::Ref } else { place.role };
+            self.mind_git(path, &mut item, run, role, units.is_in_removed_repository(path));
         }
         Ok(item)
     }
@@ -171,8 +177,13 @@ impl Planner<'_> {
         let is_conflict = item.conflict().is_some();
         let only_refreshed = || {
             let now = self.current_text(path, item.now().content()?)?;
-            let [change] = run else { return None };
-            Some(git::stage_the_same(&now, &self.store.read(change.after.content()?).ok()?))
+            let read = |node: &Node| self.store.read(node.content()?).ok();
+            let is_refresh = |pair: &[Change]| {
+                let texts = read(&pair[0].after).zip(read(&pair[1].before));
+                texts.is_some_and(|(left, found)| git::stage_the_same(&left, &found))
+            };
+            let last = read(&run.last()?.after)?;
+            Some(run.windows(2).all(is_refresh) && git::stage_the_same(&now, &last))
         };
         item.verdict = match role {
             Role::Index if is_conflict && only_refreshed() == Some(true) => {

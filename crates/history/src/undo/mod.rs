@@ -49,7 +49,10 @@ impl UndoError {
     pub fn is_for_lack_of_room(&self) -> bool {
         match self {
             Self::Failed { cause, .. } | Self::Store(cause) => cause.is_for_lack_of_room(),
-            Self::File(error) => error.cause.kind() == io::ErrorKind::StorageFull,
+            Self::File(error) => matches!(
+                error.cause.kind(),
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+            ),
             Self::Raced(_) | Self::BadJournal => false,
         }
     }

@@ -35,7 +35,7 @@ pub fn make_room(plan: &Plan, store: &Store, root: &Dir) -> Result<Vec<Change>, 
     Ok(changes)
 }
 
-/// For an undo that has failed all the same.
+/// Brings back what `make_room` removed, if the undo then fails.
 pub fn put_back(removed: &[Change], store: &Store, root: &Dir) -> Result<(), UndoError> {
     for Change { path, before, .. } in removed {
         let parent = root.descend(path.parent().as_bytes()).map_err(UndoError::at(path))?;

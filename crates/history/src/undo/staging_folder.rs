@@ -45,7 +45,7 @@ impl<'c> Chooser<'c> {
         }
     }
 
-    /// The place in `staging folders` of the one to use for `path`.
+    /// The place in `staging_dirs` of the one to use for `path`.
     pub fn choose(&mut self, path: &RelPath) -> io::Result<usize> {
         let folder = path.parent();
         let same = self.last.take().filter(|(last, _)| *last == folder);

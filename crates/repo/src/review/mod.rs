@@ -218,7 +218,7 @@ fn runs_of(changes: &BTreeMap<usize, Vec<Change>>, paths: &[RelPath]) -> Vec<Run
             && run.iter().all(|(_, change)| change.is_of_folder())
             && next.is_some_and(|next| next.starts_with(path));
         next = if comes_or_goes { Some(path) } else { next };
-        if !is_implied && !git::is_bookkeeping(path) {
+        if !is_implied && !git::is_gits_own(path) {
             runs.push(run);
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use glassbox_history::store::Sink;
-use glassbox_history::{Batch, Change, Meta, Node, Omission, Snapshot, read_path};
+use glassbox_history::{Batch, Change, Meta, Node, Omission, Snapshot, git, read_path};
 use glassbox_model::{Attribution, RelPath};
 use glassbox_rescue::FileId;
 use glassbox_sandbox::writes::{Event, NewEntries, Version};
@@ -105,7 +105,7 @@ impl<'m> Mentions<'m> {
     ) -> Result<Vec<(Option<Writer>, Change)>> {
         let mut ends: BTreeMap<_, _> =
             changes.into_iter().map(|it| (it.path, (it.before, it.after))).collect();
-        for path in self.with_versions_found() {
+        for path in self.with_versions_found().filter(|path| !git::is_lock(path)) {
             if !ends.contains_key(path) {
                 ends.insert(
                     path.clone(),

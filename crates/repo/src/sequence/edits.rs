@@ -1,7 +1,8 @@
 //! Using what an edit tool was told to do, to tell its change from a person's to the same file.
 
+use glassbox_history::blame::LARGEST_TEXT;
 use glassbox_history::store::Sink;
-use glassbox_history::{Change, LARGEST_TEXT, Node};
+use glassbox_history::{Change, Node};
 use glassbox_model::{Blob, RelPath};
 use jiff::{SignedDuration, Timestamp};
 
@@ -68,12 +69,41 @@ impl Sequence<'_> {
 fn found_by_tool(before: &str, after: &str, report: &EditReport) -> Option<String> {
     let plain = |text: &str| glassbox_model::text::decode(text.as_bytes()).replace("\r\n", "\n");
     let edit = report.edit.as_ref()?;
+    let explains = |found: &str| {
+        edit.applied_to(plain(found).as_bytes()).is_some_and(|it| it == plain(after).as_bytes())
+    };
+    if report.original.is_none() && explains(before) {
+        return None;
+    }
     let found = match (&report.original, edit) {
         (Some(original), _) if before.contains("\r\n") => plain(original).replace('\n', "\r\n"),
         (Some(original), _) => original.clone(),
-        (None, Edit::Replace { old, new }) => after.replacen(new, old, 1),
-        (None, Edit::Write(_)) => return None,
+        // Only if there is one place where the new text can have gone.
+        (None, Edit::Replace { old, new })
+            if !new.is_empty() && after.find(new) == after.rfind(new) =>
+        {
+            after.replacen(new, old, 1)
+        }
+        (None, _) => return None,
     };
-    let explains_it = edit.applied_to(plain(&found).as_bytes())? == plain(after).as_bytes();
-    (explains_it && plain(&found) != plain(before) && found != after).then_some(found)
+    (explains(&found) && plain(&found) != plain(before) && found != after).then_some(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_earlier_edit_is_inferred_only_where_there_can_be_no_doubt() {
+        for (before, (old, new), after, found) in [
+            ("a\nb\nc\n", ("b\n", ""), "a\nc\n", None),
+            ("yes\nno\n", ("no", "yes"), "yes\nyes\n", None),
+            ("yes\nno\n", ("no", "yes"), "yes\nyes\nmine\n", None),
+            ("a\nb\n", ("b", "B"), "a\nB\nmine\n", Some("a\nb\nmine\n")),
+        ] {
+            let edit = Some(Edit::Replace { old: old.into(), new: new.into() });
+            let report = EditReport { edit, original: None };
+            assert_eq!(found_by_tool(before, after, &report).as_deref(), found, "{after}");
+        }
+    }
 }

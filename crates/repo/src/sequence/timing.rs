@@ -1,6 +1,6 @@
 //! Narrowing an unconfined step's changes to the time in which its command really ran.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use glassbox_history::git::{self, Role};
 use glassbox_history::{Change, Node};
@@ -105,20 +105,24 @@ fn keep_repositories_whole(changes: &[Change], verdicts: &mut [Verdict]) {
     }
 }
 
-/// A new file that is older than the step was moved here. If nothing was deleted, it came from
-/// where no capture looks, and removing it would not put it back there.
+/// A new file that is older than the step was moved here. Unless the step took the same file from
+/// another path, it came from where no capture looks, and removing it would not put it back there.
 fn mark_arrivals(root: &Dir, step: &OpenStep, changes: &mut [Change]) {
-    if changes.iter().any(|change| change.after.is_absent()) {
-        return;
-    }
+    let has_deleted = changes.iter().any(|change| change.after.is_absent());
+    let identity = |node: &Node| (node.content(), node.unread_id());
+    let former: HashSet<_> = changes.iter().map(|change| identity(&change.before)).collect();
     let began = crate::system_time(step.began - USUAL_DELAY);
-    let is_older = |path: &RelPath| {
-        let (file, stat) =
-            root.descend(path.parent().as_bytes()).ok()?.open_file(path.name()).ok()?;
-        Some(stat.links == 1 && file.metadata().ok()?.created().ok()? < began)
+    let has_arrived = |change: &Change| {
+        let folder = root.descend(change.path.parent().as_bytes()).ok()?;
+        let (file, stat) = folder.open_file(change.path.name()).ok()?;
+        let times = file.metadata().ok()?;
+        // A file that was moved and then edited is like no other.
+        let may_be_moved = has_deleted
+            && (former.contains(&identity(&change.after)) || times.modified().ok()? >= began);
+        Some(stat.links == 1 && times.created().ok()? < began && !may_be_moved)
     };
     for change in changes.iter_mut().filter(|it| it.attribution == Attribution::During) {
-        if change.before == Node::Absent && is_older(&change.path) == Some(true) {
+        if change.before == Node::Absent && has_arrived(change) == Some(true) {
             change.attribution = Attribution::Uncertain;
         }
     }

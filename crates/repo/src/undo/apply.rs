@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use glassbox_history::undo::{Journal, Plan, collect_displaced, make_room, put_back};
+use glassbox_history::undo::{Journal, Plan, Verdict, collect_displaced, make_room, put_back};
 use glassbox_history::{Change, git};
 use glassbox_ledger::{Entry, Mark};
 use glassbox_model::{
@@ -51,15 +51,21 @@ impl Repo<'_> {
         if let Some(&id) = undo.pruned.first().filter(|_| !skip_conflicts) {
             return Err(Error::Pruned(id));
         }
+        // File times lag the clock.
+        let began = SystemTime::now() - Duration::from_secs(1);
         let undone = match self.try_undo(project, undo, false) {
             Err(error) if error.is_for_lack_of_room() && !undo.strict => {
                 self.try_undo(&project.for_a_full_disk(), undo, true)
             }
             undone => undone,
         };
-        // A file that filled the disk has only been moved, to the rescued ones.
-        self.tidy_rescued(project, SystemTime::now());
-        undone
+        // A file that filled the disk has only been moved, to the rescued ones. So has one that was
+        // forced out, but that is the person's.
+        let has_forced =
+            undo.plan.actions().any(|(_, it, _)| matches!(it.verdict, Verdict::Force(_)));
+        undone.inspect(|_| {
+            self.tidy_rescued(project, if has_forced { began } else { SystemTime::now() })
+        })
     }
 
     fn try_undo(&self, project: &Project, undo: &Undo, is_disk_full: bool) -> Result<Undone> {

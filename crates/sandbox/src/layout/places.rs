@@ -44,7 +44,7 @@ const CONDA_PREFIXES: &[&str] = &["", "envs/*"];
 pub const TOOLCHAINS: &[Toolchain] = &[
     toolchain(".cargo", Some("CARGO_HOME"), &["bin"], &[])
         .with_settings(&["config.toml", "config"]),
-    toolchain(".rustup", Some("RUSTUP_HOME"), &["toolchains", "settings.toml"], &[]),
+    toolchain(".rustup", Some("RUSTUP_HOME"), &["toolchains", "settings.toml", "update-hashes"], &[]),
     toolchain(".nvm", Some("NVM_DIR"), &["versions", "alias", "nvm.sh", "nvm-exec"], &["versions/*/*"]),
     toolchain(".volta", Some("VOLTA_HOME"), &["bin", "tools", "layout.v3", "layout.v4"], &["tools/image/*/*"]),
     toolchain(".local/share/fnm", None, &["node-versions", "aliases"], &["node-versions/*/installation"]),

@@ -64,7 +64,7 @@ impl Forwarder {
                     servers.entry(u16::from_ne_bytes(*port)).or_insert(server);
                 }
             }
-            let Some(outcomes) = self.update(&mut servers) else { return };
+            let Some(outcomes) = self.update(&mut servers, &told) else { return };
             for outcome in outcomes {
                 if told.insert(outcome) {
                     tell(outcome);
@@ -73,7 +73,11 @@ impl Forwarder {
         }
     }
 
-    fn update(&self, servers: &mut BTreeMap<u16, Server>) -> Option<Vec<Forwarding>> {
+    fn update(
+        &self,
+        servers: &mut BTreeMap<u16, Server>,
+        told: &HashSet<Forwarding>,
+    ) -> Option<Vec<Forwarding>> {
         let shared = self.ports.upgrade()?;
         let Ports { open, on_demand } = &mut *locked(&shared);
         let (inside, mut outcomes) = (listeners::all(&self.init.network_tables()), Vec::new());
@@ -86,6 +90,7 @@ impl Forwarder {
                 return granted.is_some();
             }
             let is_too_new = granted.is_none()
+                && !told.contains(&Forwarding::Opened(port))
                 && port >= FIRST_EPHEMERAL
                 && server.since.elapsed() < EPHEMERAL_DELAY;
             if server.forwarded.is_some() || is_too_new || open.len() >= MOST_SERVERS {

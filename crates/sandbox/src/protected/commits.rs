@@ -19,6 +19,8 @@ use sha2::Sha256;
 
 use super::areas::{AreaKind, Areas, is_named};
 use super::entry::Entry;
+#[cfg(target_os = "linux")]
+use super::{areas::Concern, list::When};
 use crate::git::{self, OutsideRepository};
 use crate::host_tools::HostTools;
 
@@ -156,6 +158,65 @@ impl Commits {
         self.writing = Some((lock, notes.unwrap_or_default()));
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.writing.is_some()
+    }
+
+    /// What the person has in the work tree stays theirs once a command has committed it.
+    pub fn adopt_committed(&mut self, mut files: Vec<(PathBuf, Entry)>, areas: &Areas) {
+        files.retain(|(path, entry)| {
+            entry.is_copied() && !path.starts_with(&self.common) && !self.holds(path, entry, areas)
+        });
+        let names =
+            files.iter().map(|(path, _)| self.name_of(path).filter(|it| !it.contains(&b'\n')));
+        let request: Vec<_> =
+            names.map(|it| [b"HEAD:", it.unwrap_or_default(), b"\n"].concat()).collect();
+        if request.is_empty() {
+            return;
+        }
+        let found = self.ask("cat-file --batch-check=%(objectname)", &request.concat());
+        let found = String::from_utf8_lossy(&found.unwrap_or_default()).into_owned();
+        for ((path, entry), id) in files.iter().zip(found.lines()) {
+            if spellings(entry).iter().any(|it| it.ends_with(&format!(" {id}"))) {
+                self.add_version(path, entry);
+            }
+        }
+    }
+
+    /// For the rename by which git moves a branch: a protected file that the new commit sets back
+    /// from a version that the person has not accepted. Putting such a version back looks to git
+    /// like an edit, which `git add -A` would commit, and a push would take from its author.
+    #[cfg(target_os = "linux")]
+    pub fn reverted_by(&mut self, lock_file: &Path, areas: &Areas) -> Option<PathBuf> {
+        let name = lock_file.strip_prefix(self.common.join("refs/heads")).ok()?;
+        name.extension().filter(|ending| *ending == "lock")?;
+        let commit = String::from_utf8(Entry::read(lock_file, 100).ok()?.bytes().into()).ok()?;
+        let commit =
+            Some(commit.trim()).filter(|it| it.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        let new = self
+            .ask(&format!("rev-list -1 {commit} --not --all"), &[])
+            .filter(|it| !it.is_empty())?;
+        let changes =
+            self.ask("diff-tree --stdin --no-commit-id --no-renames -r --raw -z", &new)?;
+        let fields: Vec<_> = changes.split(|byte| *byte == 0).collect();
+        fields.as_chunks().0.iter().find_map(|[line, name]| {
+            let path = self.top.join(OsStr::from_bytes(name));
+            areas.protection(&path).filter(|it| {
+                it.concern == Concern::Listed(When::Always) || it.concern == Concern::GitHook
+            })?;
+            let line = String::from_utf8_lossy(line);
+            let [old_mode, new_mode, old, new, _] = line[1..].split(' ').collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
+            let versions = self.writing.as_ref()?.1.versions.get(*name);
+            let is_persons =
+                |mode, id| versions.is_some_and(|it| it.contains(&format!("{mode} {id}")));
+            let is_back = is_persons(new_mode, new) || (new_mode == "000000" && versions.is_none());
+            (old_mode != "000000" && !is_persons(old_mode, old) && is_back).then_some(path)
+        })
+    }
+
     /// The last of the command's processes has ended.
     pub fn end(&mut self) {
         let Some((lock, _)) = self.writing.take() else { return };
@@ -259,7 +320,6 @@ impl Commits {
         self.add_version(path, entry);
     }
 
-    #[cfg(target_os = "linux")]
     fn add_version(&mut self, path: &Path, entry: &Entry) {
         let Some(name) = self.name_of(path) else { return };
         let add = |notes: &mut Notes| {

@@ -219,11 +219,18 @@ impl Guard {
             |_: &PathBuf, draft: &mut Draft| !(is_running && matches!(draft, Draft::Open(_)));
         for (path, draft) in self.drafts.0.extract_if(.., is_over) {
             let Some(area) = self.areas.area_of(&path) else { continue };
+            let is_hook =
+                self.areas.protection(&path).is_some_and(|it| it.concern == Concern::GitHook);
+            let is_new_hook = is_hook && !path.exists();
             corrections.push(Correction::of_draft(area, &path, |folder, name| match &draft {
                 Draft::Open(file) | Draft::Rejected(file) => {
                     let mut copy = folder.create_file(name)?;
                     io::copy(&mut File::open(through(file))?, &mut copy)?;
-                    dir::set_mode(&copy, Stat::of(file)?.mode & 0o777).map(|()| true)
+                    let mode = Stat::of(file)?.mode & 0o777;
+                    // An installer that could not `stat` its new hook never came to its `chmod`.
+                    let is_script = is_new_hook && entry_of(file)?.bytes().starts_with(b"#!");
+                    let to_run = if is_script { (mode & 0o444) >> 2 } else { 0 };
+                    dir::set_mode(&copy, mode | to_run).map(|()| true)
                 }
                 Draft::Link(target) => folder.create_symlink(name, target).map(|()| true),
                 Draft::Removal => Ok(false),

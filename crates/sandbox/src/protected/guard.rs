@@ -236,10 +236,25 @@ impl Guard {
         if let Some(journal) = self.journal.take() {
             journal.finish();
         }
+        self.adopt_committed();
         if let Some(commits) = self.commits.get_mut() {
             commits.end();
         }
         put_back
+    }
+
+    /// Call it after a check, when the files at the top are the person's.
+    fn adopt_committed(&self) {
+        let mut commits = self.commits.borrow_mut();
+        let Some(commits) = commits.as_mut().filter(|it| it.has_begun()) else { return };
+        let (_turn, others) = (self.take_turn(), self.others());
+        let with_original = |path: PathBuf| {
+            let entry =
+                known_to(&others, &path).or_else(|| Entry::read(&path, LARGEST_FILE).ok())?;
+            Some((path, entry))
+        };
+        let paths = self.areas.find_all(Depth::Top, &mut Unlocked::default());
+        commits.adopt_committed(paths.into_iter().filter_map(with_original).collect(), &self.areas);
     }
 }
 

@@ -113,6 +113,12 @@ impl Guard {
         }
     }
 
+    /// The protected file that a branch would lose a version of, if git renamed this lock file.
+    #[cfg(target_os = "linux")]
+    pub fn reverted_by(&mut self, lock_file: &Path) -> Option<PathBuf> {
+        self.commits.get_mut().as_mut()?.reverted_by(lock_file, &self.areas)
+    }
+
     pub fn before(&mut self, touch: &Touch) {
         if !touch.protected.is_empty() {
             let _turn = self.take_turn();

@@ -14,7 +14,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::masking::{Masking, Stored};
 use super::search::{env_files, has_env_name};
-use super::vault::{Memory, Vault};
+use super::vault::{Identity, Memory, Vault};
 use crate::host_tools::HostTools;
 use crate::protected::{Entry, locate};
 
@@ -35,8 +35,8 @@ pub struct EnvFiles {
     partial_since: Mutex<Option<i64>>,
 }
 
-/// A file's content, and what was worked out from it.
-type Reading = (Vec<u8>, Option<Masked>);
+/// A file's content and identity, and what was worked out from them.
+type Reading = (Vec<u8>, Option<Identity>, Option<Masked>);
 
 /// A file that commands do not see as it is.
 #[derive(Clone)]
@@ -46,12 +46,14 @@ pub struct Masked {
     real: Option<Vec<u8>>,
     pub secrets: Vec<Stored>,
     pub has_placeholders: bool,
+    /// See [`Memory::always_masked`].
+    pub is_always_masked: bool,
 }
 
 impl Masked {
     /// It may only hold placeholders already.
     pub fn hides_anything(&self) -> bool {
-        self.is_closed() || !self.secrets.is_empty()
+        self.is_closed() || !self.secrets.is_empty() || self.is_always_masked
     }
 
     pub fn is_closed(&self) -> bool {
@@ -120,6 +122,13 @@ impl EnvFiles {
             .collect()
     }
 
+    /// Call it only while no command runs, so that none can have one of them open.
+    pub fn mask_always(&self, files: &[&Masked]) {
+        let identities: Vec<_> = files.iter().filter_map(|it| Identity::of(&it.path)).collect();
+        self.remember(&|memory| identities.iter().for_each(|it| memory.mask_always(*it)));
+        locked(&self.read).clear();
+    }
+
     /// Whether the project has or had such files, or has a template for one at its top.
     #[cfg(target_os = "linux")]
     pub fn are_in_use(&self) -> bool {
@@ -176,7 +185,9 @@ impl EnvFiles {
             real: None,
             secrets: Vec::new(),
             has_placeholders: false,
+            is_always_masked: false,
         };
+        let identity = Identity::of(path);
         let bytes = match Entry::read(path, LARGEST_FILE).ok()? {
             Entry::File { bytes, .. } if !bytes.contains(&0) => bytes,
             Entry::File { .. } | Entry::Unread { .. } if path.is_file() => {
@@ -188,18 +199,22 @@ impl EnvFiles {
             }
             _ => return None,
         };
-        if let Some((_, masked)) = locked(&self.read).get(path).filter(|(known, _)| *known == bytes)
-        {
+        let is_same = |known: &&Reading| known.0 == bytes && known.1 == identity;
+        if let Some((.., masked)) = locked(&self.read).get(path).filter(is_same) {
             return masked.clone();
         }
         let (secrets, has_placeholders) = self.secrets_in(path, &bytes);
+        let is_always_masked =
+            identity.is_some_and(|it| locked(&self.memory).always_masked.contains(&it));
         // One that has lost its last secret may still be under a mount.
-        let was_masked = locked(&self.read).get(path).is_some_and(|(_, old)| old.is_some());
-        let masked = (has_placeholders || was_masked || !secrets.is_empty()).then(|| {
+        let was_masked = locked(&self.read).get(path).is_some_and(|(.., old)| old.is_some());
+        let is_masked = has_placeholders || was_masked || is_always_masked || !secrets.is_empty();
+        let masked = is_masked.then(|| {
             self.remember(&|memory| memory.see(&AbsPath(path.into()), &secrets));
-            Masked { real: Some(bytes.clone()), secrets, has_placeholders, ..closed() }
+            let real = Some(bytes.clone());
+            Masked { real, secrets, has_placeholders, is_always_masked, ..closed() }
         });
-        locked(&self.read).insert(path.into(), (bytes, masked.clone()));
+        locked(&self.read).insert(path.into(), (bytes, identity, masked.clone()));
         masked
     }
 
@@ -279,10 +294,23 @@ impl EnvFiles {
         let mut known = memory.secrets.clone();
         known.retain(|it| misplaced.iter().all(|other| other.value != it.value));
         let restored = self.masking(&known).unmasked(real, &known).ok()?;
-        // A file that git tracks would publish them, unless it is where they came from.
+        // Git must not be able to commit them from the copy, unless it could from where they came.
         let is_original = memory.originals.iter().any(|it| **it == file.path);
-        (restored != *real && (is_original || self.committed(&file.path).is_none()))
-            .then_some(restored)
+        let is_private = || {
+            self.committed(&file.path).is_none()
+                && (self.is_ignored(&file.path)
+                    || !memory.originals.iter().any(|it| self.is_ignored(it)))
+        };
+        (restored != *real && (is_original || is_private())).then_some(restored)
+    }
+
+    fn is_ignored(&self, path: &Path) -> bool {
+        let arguments = ["-c", "core.fsmonitor=", "check-ignore", "--no-index", "--"];
+        let name = path.file_name().and_then(|name| name.to_str()).zip(path.parent());
+        let listed = name.and_then(|(name, folder)| {
+            self.tools.output("git", &[&arguments[..], &[name]].concat(), folder)
+        });
+        listed.is_some_and(|listed| !listed.is_empty())
     }
 
     /// So that a folder's files are still found, wherever it goes.

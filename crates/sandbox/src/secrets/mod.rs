@@ -11,6 +11,8 @@ pub(crate) mod masking;
 mod placeholder;
 mod providers;
 mod recognise;
+#[cfg(target_os = "linux")]
+mod removed;
 pub(crate) mod search;
 mod vault;
 
@@ -19,14 +21,14 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::{Mutex, MutexGuard};
 
 use glassbox_model::Workspace;
-use glassbox_sys::lock::locked;
-use glassbox_sys::lock::{Access, Lock};
+use glassbox_sys::lock::{Access, Lock, locked};
 use serde::{Deserialize, Serialize};
 
 pub use self::binding::Secret;
 pub use self::files::{EnvFiles, LARGEST_FILE, Masked, overwrite};
 use self::git_login::GitLogin;
 pub use self::search::has_env_name;
+use self::vault::Identity;
 pub use self::vault::Vault;
 use crate::host_tools::HostTools;
 use crate::plan::Plan;
@@ -66,6 +68,8 @@ pub(crate) struct Secrets {
     pub tools: HostTools,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "it is only held there"))]
     presence: Mutex<Option<Lock>>,
+    #[cfg(target_os = "linux")]
+    pub removed: Option<Mutex<removed::RemovedFiles>>,
 }
 
 impl SecretPolicy {
@@ -99,12 +103,26 @@ impl Secrets {
     /// Also puts the placeholders among the plan's variables.
     pub fn gather(plan: &mut Plan) -> Result<Self, SandboxError> {
         let policy = plan.secrets.clone();
-        let presence = policy.vault.as_ref().and_then(|vault| vault.presence(Access::Shared).ok());
+        let attend = |access| policy.vault.as_ref().and_then(|vault| vault.presence(access).ok());
+        let mut presence = attend(Access::Shared);
+        #[cfg(target_os = "linux")]
+        let removed = policy.vault.clone().map(removed::RemovedFiles::new);
         let tools =
             || HostTools::outside(|path| plan.layout.rule(path).access == crate::Access::Write);
         let files =
             EnvFiles::new(Workspace::recorded(&plan.workspace), policy.vault.clone(), tools())?;
         let mut masked = files.find();
+        let is_new = |file: &&Masked| {
+            !file.secrets.is_empty() && !file.is_always_masked && Identity::of(&file.path).is_some()
+        };
+        let new: Vec<_> = masked.iter().filter(is_new).collect();
+        if !new.is_empty() && presence.take().is_some() {
+            if let Some(_alone) = attend(Access::Exclusive) {
+                files.mask_always(&new);
+            }
+            presence = attend(Access::Shared);
+            masked = files.find();
+        }
         if let Some(file) = files.out_of_reach().filter(|_| !policy.reveals_all()) {
             return Err(SandboxError::Secret(format!(
                 "{} holds secrets, and cannot be masked until the folders above it can be entered again",
@@ -117,6 +135,8 @@ impl Secrets {
             tools: tools(),
             credentials: Mutex::default(),
             presence: presence.into(),
+            #[cfg(target_os = "linux")]
+            removed: removed.map(Mutex::new),
             policy,
             files,
             masked,

@@ -14,10 +14,11 @@ const SECRET_WORDS: [&str; 24] = [
 ];
 /// A name that ends in one of these describes a secret, and does not hold it.
 #[rustfmt::skip]
-const DESCRIPTIONS: [&str; 29] = [
+const DESCRIPTIONS: [&str; 36] = [
     "ALGO", "ALGORITHM", "AUDIENCE", "DIR", "DOMAIN", "DRIVER", "EMAIL", "ENABLED", "EXPIRATION", "EXPIRES",
     "EXPIRY", "FILE", "HEADER", "HOST", "IN", "ISSUER", "LENGTH", "METHOD", "MODE", "NAME", "PATH",
     "PORT", "PREFIX", "PROVIDER", "REGION", "TTL", "TYPE", "USER", "USERNAME",
+    "BACKEND", "BACKENDS", "CLASS", "HASHER", "HASHERS", "MODEL", "SCOPES",
 ];
 /// Bundlers put these in what every visitor downloads, where a placeholder would break the site.
 const PUBLIC: [&str; 7] =
@@ -63,7 +64,8 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
                 Some(colon) => Some(login.start + colon + 1..login.end),
                 None => Some(login).filter(is_token),
             };
-            let after = login.as_ref().map_or(0, |login| login.end);
+            let start = if value.starts_with("jdbc:") { value.find("//") } else { None };
+            let after = login.as_ref().map(|login| login.end).or(start).unwrap_or(0);
             let password = login.and_then(password).filter(|it| !is_no_secret(&value[it.clone()]));
             let in_rest =
                 likely_secrets(&value[after..]).map(|it| after + it.start..after + it.end);
@@ -222,6 +224,7 @@ mod tests {
             ("secretKey", "0a1b2c3d", "0a1b2c3d"),
             ("ADMIN_PW", "hunter22", "hunter22"),
             ("API_TOKENS", "one,two", "one,two"),
+            ("AUTH_USER_MODEL", "auth.User", ""),
             ("MAX_TOKENS", "128000", ""),
             ("HOOK_SECRET", "https://hooks.example.test/v3/0a1b2c3d", "0a1b2c3d"),
             ("URL", "jdbc:oracle:thin:app/hunter22@db.example.test:1521/x", "hunter22"),

@@ -1,8 +1,9 @@
 //! What is remembered of a workspace's `.env` files between commands. It is encrypted.
 
 use std::io;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use glassbox_model::{AbsPath, Encryption};
 use glassbox_sys::durable;
@@ -16,6 +17,7 @@ const LABEL: &[u8] = b"vault 1";
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 /// A secret that no file has held for this many days is forgotten.
 const DAYS_KEPT: i64 = 7;
+const SECONDS_BETWEEN_HINTS: i64 = 15 * 60;
 const MOST_KEPT: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,8 +38,24 @@ pub struct Memory {
     pub files: Vec<AbsPath>,
     /// Those that have held real values, whether or not they are still there.
     pub originals: Vec<AbsPath>,
+    /// The very files that held them at a time when no command ran. Every command since has masked
+    /// these, whatever they held, so none has one open and its values can go back at any time.
+    pub always_masked: Vec<Identity>,
+    /// When a failed command was last told that it had placeholders, in seconds since the epoch.
+    pub hinted: i64,
     /// When all of a large workspace was last looked through.
     pub searched: i64,
+}
+
+/// An inode's number can be used again, but not with the same time of birth.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Identity(u64, SystemTime);
+
+impl Identity {
+    pub fn of(path: &Path) -> Option<Self> {
+        let found = path.symlink_metadata().ok().filter(|it| it.nlink() == 1)?;
+        Some(Self(found.ino(), found.created().ok()?))
+    }
 }
 
 impl Vault {
@@ -83,9 +101,19 @@ impl Vault {
         )
     }
 
-    fn lock(&self, name: &str, access: Access, wait: Duration) -> io::Result<Lock> {
+    pub(super) fn lock(&self, name: &str, access: Access, wait: Duration) -> io::Result<Lock> {
         durable::create_dir(&self.folder)?;
         Lock::acquire(&self.folder.join(name), access, Instant::now() + wait)
+    }
+
+    /// Whether to tell of placeholders now. An agent fails many times an hour, mostly for other reasons.
+    pub fn take_turn_to_hint(&self) -> bool {
+        let now = jiff::Timestamp::now().as_second();
+        let is_due = (now - self.read().hinted).abs() > SECONDS_BETWEEN_HINTS;
+        if is_due {
+            let _ = self.update(&|memory| memory.hinted = now);
+        }
+        is_due
     }
 
     /// Has this process redact the secrets.
@@ -114,6 +142,13 @@ impl Memory {
         if !secrets.is_empty() && !self.originals.contains(file) {
             self.originals.drain(..self.originals.len().saturating_sub(MOST_KEPT));
             self.originals.push(file.clone());
+        }
+    }
+
+    pub fn mask_always(&mut self, file: Identity) {
+        if !self.always_masked.contains(&file) {
+            self.always_masked.drain(..self.always_masked.len().saturating_sub(MOST_KEPT));
+            self.always_masked.push(file);
         }
     }
 

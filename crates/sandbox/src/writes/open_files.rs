@@ -40,6 +40,7 @@ struct OpenFile {
     other_opens_at_look: u32,
     needs_search: bool,
     has_other_writer: bool,
+    has_lost_a_writer: bool,
     /// A writer has come since the last look.
     had_new_writer: bool,
     may_be_replaced: bool,
@@ -68,12 +69,14 @@ impl OpenFiles {
         }
         let writers = writers::processes(stat.inode);
         let own = writers.iter().filter(|pid| (self.is_own)(**pid)).count();
-        file.has_other_writer = own < writers.len();
+        // The writer that was there first may be another user's, or in a container, and not be listed.
+        let is_first_still_there = had_writer && !file.has_lost_a_writer;
+        file.has_other_writer = own < writers.len() || is_first_still_there;
         if file.has_other_writer && has_new_open {
             // It may have written before it was found.
             (file.seen, file.had_new_writer) = (before, true);
         }
-        own > 0 || writers.is_empty()
+        own > 0 || (writers.is_empty() && !had_writer)
     }
 
     fn watch(&mut self, place: &Place) -> Option<i32> {
@@ -147,6 +150,7 @@ impl OpenFile {
             other_opens_at_look: 0,
             needs_search: had_writer,
             has_other_writer: false,
+            has_lost_a_writer: false,
             had_new_writer: false,
             may_be_replaced: false,
         }
@@ -163,6 +167,7 @@ impl OpenFile {
             self.had_new_writer |= self.other_opens > 0;
             self.other_opens = self.other_opens.saturating_sub(1);
             self.needs_search |= self.has_other_writer;
+            self.has_lost_a_writer = true;
         } else {
             self.may_be_replaced = true;
         }

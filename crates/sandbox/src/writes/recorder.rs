@@ -48,6 +48,15 @@ struct Held {
     had_writer: bool,
     /// It is one of the command's standard streams, which its caller has open too.
     is_inherited: bool,
+    /// The log has a later version than `found`, so it needs the last one even if that is the same.
+    is_logged_anew: bool,
+}
+
+impl Held {
+    /// The command has only just made it, so no one else knows of it.
+    fn is_temporary(&self) -> bool {
+        self.found.is_none() && self.since.elapsed() < Duration::from_millis(250)
+    }
 }
 
 pub struct Recorder {
@@ -366,13 +375,16 @@ impl Recorder {
             && !place.is_folder();
         let is_others = is_newer && !self.is_own(path, place.stat);
         // While it holds the path, another command may have written there too.
-        let is_shared = is_newer && is_held && self.has_company;
+        let is_shared = is_newer
+            && self.has_company
+            && self.held.get(path).is_some_and(|held| !held.is_temporary());
         let found = (is_lacking || is_others || is_shared).then(|| place.version(&mut self.room));
         let found = found.flatten();
         let is_in_log = matches!(found, Some(Version::File { bytes: Some(_), .. }));
         if is_lacking || (is_others && !is_in_log) {
             place.rescue(&self.log.logs.rescue, harm).map_err(unsaved(path))?;
         }
+        let is_logged_anew = is_held && found.is_some();
         if !is_held || found.is_some() {
             self.append(Event::Took { path: path.clone(), found });
         }
@@ -389,8 +401,10 @@ impl Recorder {
             since,
             had_writer: is_opening && place.is_known_to_be_open_for_writing(),
             is_inherited: false,
+            is_logged_anew: false,
         });
         held.due = since + delay;
+        held.is_logged_anew |= is_logged_anew;
         Ok(())
     }
 
@@ -429,7 +443,7 @@ impl Recorder {
                 held.due = began + (held.since.elapsed() / 10).min(Duration::from_secs(1));
                 continue;
             }
-            let is_changed = held.found != place.stat;
+            let is_changed = held.found != place.stat || held.is_logged_anew;
             let left = if is_changed { place.version(&mut self.room) } else { None };
             self.held.remove(&path);
             self.open_files.forget(&path);

@@ -26,6 +26,7 @@ fn every_rule_has_a_hit_and_a_miss() {
         (token("hooks.slack.com/services/T", 30), "example.test/services/things"),
         (token("eyJhbGciOi.eyJzdWIi.", 10), "eyJ.is.short"),
         (token("Bearer ", 12), "use Bearer authentication"),
+        (token("Authorization: ApiKey ", 12), "Authorization: key required"),
         (token("Basic ", 16), "a basic misunderstandingofit"),
         ("postgres://app:hunter2@db/app".into(), "http://localhost:8080/@scope/name"),
         ("curl -s -u me:hunter2 host".into(), "curl -u me:$PASSWORD host"),

@@ -49,15 +49,24 @@ pub fn mind(
         }
     }
     for (git_dir, changes) in repositories {
-        let with_start = |(at, changes): (usize, Vec<_>)| {
+        let start_of = |at: usize| {
             let start = steps[at].start.map(|start| Snapshot::open(planner.store, start));
-            (start.and_then(Result::ok).unwrap_or_default(), changes)
+            start.and_then(Result::ok).unwrap_or_default()
         };
-        let mut steps: Vec<_> = changes.into_iter().map(with_start).collect();
-        steps.sort_by_key(|(_, changes)| changes.iter().map(|change| change.moment).max());
+        let mut changes = Vec::from_iter(changes);
+        changes.sort_by_key(|(_, changes)| changes.iter().map(|change| change.moment).max());
+        let is_linked = git::common_dir(&git_dir) != git_dir;
+        let whole = changes.iter().filter(|_| is_linked);
+        let whole: Vec<_> = whole.map(|&(at, _)| (start_of(at), &steps[at].changes[..])).collect();
+        let steps = changes.into_iter().map(|(at, changes)| (start_of(at), changes)).collect();
         let mut repository = Repository { planner, git_dir: &git_dir, steps, items, outcome: None };
-        if let Err(error) = repository.rewind() {
-            repository.refuse(&RelPath::ROOT.join(b"HEAD"), Conflict::Git(error.to_string()))?;
+        let conflict = match repository.is_built_on_in_worktree(&whole) {
+            Ok(true) => Some(Conflict::BuiltOn),
+            Ok(false) => repository.rewind().err().map(|error| Conflict::Git(error.to_string())),
+            Err(error) => Some(Conflict::Git(error.to_string())),
+        };
+        if let Some(conflict) = conflict {
+            repository.refuse(&RelPath::ROOT.join(b"HEAD"), conflict)?;
         }
     }
     Ok(())

@@ -9,6 +9,7 @@ use crate::git::refs::{self, Values};
 use crate::git::scratch::Files;
 use crate::git::{self, GitError, Role};
 use crate::undo::plan::Conflict;
+use crate::{Change, Snapshot};
 
 impl Repository<'_> {
     /// Returns whether they can go back.
@@ -30,7 +31,8 @@ impl Repository<'_> {
         let later = history.iter().skip(1).map(|[before, _]| before).chain([&live]);
         let is_untouched = history.iter().zip(later).all(|([_, after], next)| after == next);
         let is_whole = |files: &Files| files.get(b"HEAD").is_some();
-        if is_untouched || !history.iter().flatten().chain([&live]).all(is_whole) {
+        let is_simple = is_untouched && !self.removes_branch_in_use()?;
+        if is_simple || !history.iter().flatten().chain([&live]).all(is_whole) {
             let paths = self.paths_with(&[Role::Ref]);
             return Ok(paths.iter().all(|path| self.items[path].conflict().is_none()));
         }
@@ -58,6 +60,65 @@ impl Repository<'_> {
         }
         self.outcome = Some(outcome);
         Ok(true)
+    }
+
+    /// Checking a branch out in another worktree changes none of this repository's refs.
+    fn removes_branch_in_use(&self) -> Result<bool, GitError> {
+        let mut removed = self.paths_with(&[Role::Ref]);
+        removed.retain(|path| {
+            self.items[path].outcome().is_absent()
+                || path.parent().name() == b"reftable"
+                || path.name() == b"packed-refs"
+        });
+        if removed.is_empty() {
+            return Ok(false);
+        }
+        let is_at_risk = |branch: &RelPath| {
+            let loose = self.git_dir.join(branch.as_bytes());
+            removed
+                .iter()
+                .any(|path| *path == loose || !path.starts_with(&self.git_dir.join(b"refs")))
+        };
+        Ok(self.branches_of_other_worktrees()?.iter().any(is_at_risk))
+    }
+
+    /// A linked worktree has its `HEAD` in its own folder, and its branches in the common one. Each
+    /// step is given with the capture from before it, oldest first.
+    pub(super) fn is_built_on_in_worktree(
+        &self,
+        steps: &[(Snapshot, &[Change])],
+    ) -> Result<bool, GitError> {
+        if steps.is_empty() {
+            return Ok(false);
+        }
+        let (common, head) = (git::common_dir(self.git_dir), RelPath::ROOT.join(b"HEAD"));
+        let joined = |mut shared: Files, own: &Files| {
+            shared.0.extend(own.0.get(&head).map(|text| (head.clone(), text.clone())));
+            Some(shared).filter(|it| own.get(b"HEAD").is_some() && !it.is_reftable())
+        };
+        let live = Files::live(self.planner.root, &common, refs::is_part);
+        let mut later = joined(live, &self.live(refs::is_part));
+        for (start, changes) in steps.iter().rev() {
+            let around = |git_dir| refs::files_around(self.planner.store, start, changes, git_dir);
+            let ([shared_before, shared_after], [own_before, own_after]) =
+                (around(&common)?, around(self.git_dir)?);
+            let (before, after) =
+                (joined(shared_before, &own_before), joined(shared_after, &own_after));
+            if let (Some(before), Some(after), Some(now)) = (&before, &after, &later)
+                && after != now
+                && before != after
+            {
+                let values = |files| refs::values(&self.scratch(files)?, false);
+                if self
+                    .checkout_conflict(&values(before)?, &values(after)?, &values(now)?)?
+                    .is_some()
+                {
+                    return Ok(true);
+                }
+            }
+            later = before;
+        }
+        Ok(false)
     }
 
     fn rewind_values(

@@ -259,6 +259,11 @@ impl SyscallHandler {
         for path in &paths {
             guard.note_commits_before(path);
         }
+        if is_move && let Some(file) = paths.first().and_then(|from| guard.reverted_by(from)) {
+            let hint = "this commit would revert a version of it that the user has not accepted yet; leave it out, with `git restore --staged`";
+            self.deny(Operation::Write, &file, hint.into());
+            return Err(Errno::ACCESS);
+        }
         self.authorship.before_brokered(change, &paths).map_err(|it| self.refuse(it))?;
         match (change, places) {
             (FileChange::Rename(_, _, flags), [from, to])

@@ -259,6 +259,11 @@ impl SyscallHandler {
         if !self.authorship.before_replacing(path) {
             return Err(Errno::ACCESS.into());
         }
+        let is_always_masked = self.masked(path).is_some_and(|file| file.is_always_masked);
+        let removed = self.secrets().removed.as_ref().filter(|_| is_always_masked);
+        if removed.is_some_and(|removed| locked(removed).remove(path).is_ok()) {
+            return Ok(None);
+        }
         folder.remove_file(name).map(|()| None)
     }
 
@@ -343,8 +348,8 @@ impl SyscallHandler {
         }
     }
 
-    /// Once the command's processes have ended: gives a copy of a masked file its real values. That
-    /// waits for a time when no command runs, since an older one has no mount over the copy.
+    /// Once the command's processes have ended: gives a copy of a masked file its real values. For
+    /// a new file that waits until no command runs, since an older one may have it open.
     pub fn restore_placeholders(&self) {
         let (secrets, written) = (self.secrets(), std::mem::take(&mut self.edits().written));
         let paths: BTreeSet<_> = secrets.files.known().into_iter().chain(written.clone()).collect();
@@ -356,17 +361,23 @@ impl SyscallHandler {
         let _guard = self.guarding.guard();
         for file in files {
             let real = secrets.files.restored(&file);
-            let is_restored = real
-                .as_ref()
-                .filter(|_| alone.is_some())
-                .is_some_and(|it| self.overwrite(&file.path, it).is_ok());
+            let restore = |real: &Vec<u8>| {
+                if alone.is_some() || file.is_always_masked {
+                    return self.overwrite(&file.path, real).is_ok();
+                }
+                let Some(mut removed) = secrets.removed.as_ref().map(locked) else { return false };
+                removed.has(&file.path)
+                    && self.authorship.before_replacing(&file.path)
+                    && removed.bring_back(&file.path, real).is_ok()
+            };
+            let is_restored = real.as_ref().is_some_and(restore);
             let has_some_left =
                 secrets.files.masked(&file.path).is_some_and(|it| it.has_placeholders);
             if has_some_left && written.contains(&file.path) {
                 let when = if real.is_some() && !is_restored {
-                    "until a command ends with no other running"
+                    "until the sandbox's servers have ended. `glassbox sandbox rm --all` ends them"
                 } else {
-                    "that stay: a secret does not follow its placeholder to another name, or into a file that git tracks. `glassbox undo` takes the change back"
+                    "that stay: a secret does not follow its placeholder to another name, or into a file that git could commit. `glassbox undo` takes the change back"
                 };
                 let path = file.path.display();
                 self.reporter

@@ -31,9 +31,10 @@ use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use glassbox_sys::lock::locked;
 use glassbox_sys::seccomp::{Answer, Call, Listener};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -150,6 +151,7 @@ impl SyscallHandler {
         if let Some(mut watch) = this.mask_watch() {
             this.begin_watching(&mut watch);
         }
+        this.gate.secrets.removed.iter().for_each(|it| locked(it).note_masks_are_in_place());
         if let Some(reports) = reports {
             let this = this.clone();
             std::thread::Builder::new().spawn(move || this.judge_misses(reports))?;
@@ -179,7 +181,7 @@ impl SyscallHandler {
     }
 
     fn mask_watch(&self) -> Option<MutexGuard<'_, MaskWatch>> {
-        Some(self.mask_watch.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        self.mask_watch.as_ref().map(locked)
     }
 
     /// Whether the command can no longer be kept from a secret.

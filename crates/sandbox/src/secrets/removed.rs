@@ -1,0 +1,99 @@
+//! Keeping the inode of a masked file that a command removes while others run.
+//!
+//! A file that comes back, as after `mv .env .env.off; mv .env.off .env`, holds placeholders. Its real
+//! values cannot go into it while a dev server runs, which may have it open. But a mount follows its
+//! file through a rename, so the old inode is still masked for every command that had it masked.
+//! It is emptied and moved to the vault's folder, and later filled and moved back.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use glassbox_sys::dir::{self, Dir};
+use glassbox_sys::durable;
+use glassbox_sys::lock::{Access, Lock};
+
+use super::vault::{Identity, Vault};
+use crate::protected::locate;
+
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct RemovedFiles {
+    vault: Vault,
+    /// Held until the command's masks are in place, so that no file comes back meanwhile.
+    starting: Option<Lock>,
+    /// On the files that had been removed by then, over which this command has no mask.
+    unmasked: Vec<Lock>,
+}
+
+fn name_for(path: &Path) -> String {
+    blake3::hash(path.as_os_str().as_bytes()).to_hex().to_string()
+}
+
+impl RemovedFiles {
+    /// Call it before the command's `.env` files are looked for.
+    pub fn new(vault: Vault) -> Self {
+        let starting = vault.lock("starting", Access::Shared, PATIENCE * 5).ok();
+        Self { vault, starting, unmasked: Vec::new() }
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.vault.folder.join("removed")
+    }
+
+    /// Call it once the command's masks are in place, and before it runs.
+    pub fn note_masks_are_in_place(&mut self) {
+        for entry in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
+            let lock = |file| Lock::on(file, Access::Shared, Instant::now());
+            match File::open(entry.path()).and_then(lock) {
+                Ok(lock) => self.unmasked.push(lock),
+                Err(_) => drop(fs::remove_file(entry.path())),
+            }
+        }
+        self.starting = None;
+    }
+
+    /// Removes `path`, which has to be a file that is always masked. It fails on another volume.
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        Identity::of(path).ok_or(io::ErrorKind::TooManyLinks)?;
+        durable::create_dir(&self.folder())?;
+        let ((folder, name), kept) = (locate(path)?, name_for(path));
+        folder.rename(name, &Dir::open(&self.folder())?, kept.as_bytes())?;
+        if self.open(&kept).and_then(|file| file.set_len(0)).is_err() {
+            let _ = fs::remove_file(self.folder().join(kept));
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.folder().join(name_for(path)).exists()
+    }
+
+    /// Only if it is still a file that no command can have open.
+    fn open(&self, name: &str) -> io::Result<File> {
+        let path = self.folder().join(name);
+        let is_masked = |it: &Identity| self.vault.read().always_masked.contains(it);
+        Identity::of(&path).filter(is_masked).ok_or(io::ErrorKind::NotFound)?;
+        File::options().write(true).open(path)
+    }
+
+    /// Puts the file that was removed from `path` there again, with `bytes` in it. Call it once the
+    /// command's processes have ended. It fails while a command runs that began after the removal.
+    pub fn bring_back(&mut self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.unmasked.clear();
+        let (kept, (folder, name)) = (name_for(path), locate(path)?);
+        let _no_one_starts = self.vault.lock("starting", Access::Exclusive, PATIENCE)?;
+        let lock = Lock::on(self.open(&kept)?, Access::Exclusive, Instant::now())?;
+        let mut file = lock.file();
+        let mode = folder.stat(name)?.ok_or(io::ErrorKind::NotFound)?.mode;
+        let mut fill_and_move = || {
+            file.write_all(bytes)?;
+            dir::set_mode(file, mode & 0o777)?;
+            file.sync_data()?;
+            Dir::open(&self.folder())?.rename(kept.as_bytes(), &folder, name)
+        };
+        fill_and_move().inspect_err(|_| drop(fs::remove_file(self.folder().join(&kept))))
+    }
+}
