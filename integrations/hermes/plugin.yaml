@@ -1,5 +1,5 @@
 name: glassbox
-version: 0.1.0
+version: 0.2.0
 description: Records what Hermes does, confines its commands, and lets you undo its changes.
 provides_tools:
   - glassbox_report

@@ -135,7 +135,7 @@ fn open_sockets() -> io::Result<HashSet<u64>> {
     // With no descriptor to spare, the processes would seem to have ended.
     drop([File::open("/")?, File::open("/")?]);
     for pid in Family::of(own).members().into_iter().filter(|pid| *pid != own) {
-        let table = match fs::read_dir(format!("/proc/{pid}/fd")) {
+        let table = match fs::read_dir(descriptors_of(pid)) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::MFILE) => return Err(error),
             table => table.into_iter().flatten().flatten(),
         };
@@ -145,4 +145,13 @@ fn open_sockets() -> io::Result<HashSet<u64>> {
         open.extend(table.flat_map(|entry| entry.path().read_link()).filter_map::<u64, _>(inode));
     }
     Ok(open)
+}
+
+/// A process's own folder shows none once its first thread has ended.
+fn descriptors_of(pid: u32) -> PathBuf {
+    let process = PathBuf::from(format!("/proc/{pid}"));
+    let has_ended = process.join("cwd").read_link().is_err();
+    let threads = has_ended.then(|| fs::read_dir(process.join("task")).ok()).flatten();
+    let last = threads.into_iter().flatten().flatten().last();
+    last.map_or(process, |thread| thread.path()).join("fd")
 }
