@@ -1,8 +1,17 @@
 import re
+from pathlib import Path
 
 import pytest
 
+from fixed_home import VERSIONS
 from sealed_home import SealedHome
+
+assert VERSIONS
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
+def version(request: pytest.FixtureRequest) -> Path:
+    return request.param
 
 
 @pytest.fixture(scope="session")

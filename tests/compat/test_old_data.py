@@ -6,15 +6,7 @@ from pathlib import Path
 import pytest
 
 from file_tree import tree_of
-from fixed_home import KEY_FILE, MOUNT_POINT, TAR, FixedHome
-
-VERSIONS = sorted(path for path in KEY_FILE.parent.iterdir() if path.is_dir())
-assert VERSIONS
-
-
-@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
-def version(request: pytest.FixtureRequest) -> Path:
-    return request.param
+from fixed_home import MOUNT_POINT, TAR, FixedHome
 
 
 @pytest.fixture
