@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use glassbox_model::Workspace;
+use glassbox_model::{Workspace, text};
 use glassbox_repo::{DiffStyle, Error, Repo, Selected, Selection};
 use glassbox_reports as reports;
 
@@ -47,6 +47,11 @@ pub fn run(context: &Context, args: &DiffArgs) -> Outcome {
     )?;
 
     repo.warn_of_uncaptured(&selected.uncaptured);
+    let undone = selected.entries.iter().filter(|it| it.standing.undone.is_some()).count();
+    if undone > 0 && selected.entries.len() > 1 {
+        let steps = text::count(undone, "undone step");
+        ui::warn(&format!("this includes {steps}; `glassbox review` shows what is left"));
+    }
     let steps = || selected.entries.iter().filter_map(|entry| entry.receipt.body.step.as_ref());
     if patch.text.is_empty() && !args.json {
         let is_partial = steps().any(|step| step.counts.uncovered > 0)

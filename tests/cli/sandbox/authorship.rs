@@ -232,7 +232,7 @@ fn let_the_supervisor_look() {
 fn a_persons_write_to_a_file_that_a_step_keeps_open_is_not_undone_with_it() {
     everywhere(|world, _| {
         world.sh("echo 1 | tee appended replaced read");
-        let script = "exec 3<>appended 4<>replaced 5>>read; echo 2 >&5";
+        let script = "exec 3<>appended 6<>appended 4<>replaced 5>>read; echo 2 >&5";
         let step = paused(world, &[], script, "sign");
         let_the_supervisor_look();
         world.sh("echo mine >> appended; sed -i s/1/mine/ replaced; cat read");
@@ -288,5 +288,15 @@ fn beside_a_server_a_commands_temporary_files_leave_no_trace() {
         let changed = world.json("diff --stat");
         assert_eq!(column(&changed["files"], "path"), ["a"]);
         world.glassbox("sandbox rm s").ok();
+    });
+}
+
+#[test]
+fn a_file_that_a_step_keeps_open_and_opens_again_stays_its_own() {
+    everywhere(|world, _| {
+        world.sh("echo 0 > log");
+        let script = "exec 3>>log 4>>log; timeout 1 tail -f log >/dev/null &
+            for n in $(seq 20); do echo $n >> log; sleep 0.03; done; exec 4>&-; wait; echo end >&3";
+        assert_eq!(finish(world, paused(world, &[], script, "sign")), ["log exact", "sign exact"]);
     });
 }

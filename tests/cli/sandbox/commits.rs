@@ -221,3 +221,13 @@ fn an_accepted_hook_can_run_though_its_installer_never_set_its_mode() {
         world.sh("test -x .git/hooks/pre-commit");
     });
 }
+
+#[test]
+fn a_folder_with_a_protected_file_can_be_moved_and_committed_twice() {
+    everywhere(|world, _| {
+        world.sh("git init -q; mkdir a; echo {} > a/.mcp.json; git add .; git commit -qm one");
+        for (from, to) in [("a", "b"), ("b", "c")] {
+            world.exec(&[], &format!("git mv {from} {to}; git commit -qm moved")).ok();
+        }
+    });
+}

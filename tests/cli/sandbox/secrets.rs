@@ -261,7 +261,8 @@ fn one_that_is_put_back_beside_a_server_has_its_values_at_once_and_the_server_ne
             ["true", "rm .env; mv copy .env"],
         ] {
             for script in scripts {
-                assert_eq!(world.exec(&session, script).ok().stderr, "", "{script}");
+                let said = world.exec(&session, script).ok().stderr;
+                assert_eq!(said.is_empty(), script != "rm .env", "{script}: {said}");
             }
             assert_eq!(world.read(".env"), FILE, "{scripts:?}");
         }
@@ -293,5 +294,17 @@ fn a_copy_that_git_could_commit_gets_no_real_values() {
         world.exec(&[], "cat .env | tee .env.test > .env.local").ok().says("git could commit");
         assert!(!world.read(".env.test").contains(KEY));
         assert_eq!(world.read(".env.local"), FILE);
+    });
+}
+
+#[test]
+fn values_that_are_put_back_later_belong_to_no_step() {
+    with_env_files(|world, _| {
+        world.exec(&[], "cat .env > backup; rm .env").ok().says("holds placeholders");
+        world.sh("mv backup .env");
+        world.exec(&[], ": > other").ok();
+        assert_eq!(world.read(".env"), FILE);
+        world.glassbox("undo -y").ok();
+        assert_eq!((&*world.read(".env"), world.has("other")), (FILE, false));
     });
 }

@@ -191,7 +191,7 @@ impl<'m> MaskedFiles<'m> {
             }
             let real = self.files.carried_over(&file, &edited).map_err(Error::new)?;
             self.files.note_written(&edited);
-            secrets::overwrite(&file.path, &real).at("write", &file.path)?;
+            secrets::overwrite(&file.path, &real, file.always_masked).at("write", &file.path)?;
         }
         Ok(())
     }

@@ -7,11 +7,11 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+#[cfg(target_os = "linux")]
 use glassbox_history::watch::Watcher;
 use glassbox_history::{Beginning, ChangedPaths, Cursor};
 use glassbox_model::Workspace;
 use glassbox_protocol::{Connection, Request, Response};
-#[cfg(target_os = "linux")]
 use glassbox_sys::lock::locked;
 
 use crate::sequence::StateDir;

@@ -19,8 +19,6 @@ use sha2::Sha256;
 
 use super::areas::{AreaKind, Areas, is_named};
 use super::entry::Entry;
-#[cfg(target_os = "linux")]
-use super::{areas::Concern, list::When};
 use crate::git::{self, OutsideRepository};
 use crate::host_tools::HostTools;
 
@@ -43,6 +41,8 @@ struct Notes {
     /// For each path in the work tree, `MODE OBJECT_ID` as git spells them.
     versions: BTreeMap<Vec<u8>, BTreeSet<String>>,
     deleted: BTreeSet<Vec<u8>>,
+    /// Paths at which git was kept from writing a version.
+    rejected: BTreeSet<Vec<u8>>,
 }
 
 /// Of the workspace's own repository.
@@ -183,11 +183,22 @@ impl Commits {
         }
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn note_rejected(&self, path: &Path) {
+        if let Some(name) = self.name_of(path).filter(|_| self.has_begun()) {
+            self.update(&self.common, |notes| _ = notes.rejected.insert(name.into()));
+        }
+    }
+
     /// For the rename by which git moves a branch: a protected file that the new commit sets back
     /// from a version that the person has not accepted. Putting such a version back looks to git
     /// like an edit, which `git add -A` would commit, and a push would take from its author.
     #[cfg(target_os = "linux")]
-    pub fn reverted_by(&mut self, lock_file: &Path, areas: &Areas) -> Option<PathBuf> {
+    pub fn reverted_by(&self, lock_file: &Path, drafted: &[&Path]) -> Option<PathBuf> {
+        let notes = &self.writing.as_ref()?.1;
+        if notes.rejected.is_empty() && drafted.is_empty() {
+            return None;
+        }
         let name = lock_file.strip_prefix(self.common.join("refs/heads")).ok()?;
         name.extension().filter(|ending| *ending == "lock")?;
         let commit = String::from_utf8(Entry::read(lock_file, 100).ok()?.bytes().into()).ok()?;
@@ -201,15 +212,15 @@ impl Commits {
         let fields: Vec<_> = changes.split(|byte| *byte == 0).collect();
         fields.as_chunks().0.iter().find_map(|[line, name]| {
             let path = self.top.join(OsStr::from_bytes(name));
-            areas.protection(&path).filter(|it| {
-                it.concern == Concern::Listed(When::Always) || it.concern == Concern::GitHook
-            })?;
+            if !notes.rejected.contains(*name) && !drafted.contains(&&*path) {
+                return None;
+            }
             let line = String::from_utf8_lossy(line);
             let [old_mode, new_mode, old, new, _] = line[1..].split(' ').collect::<Vec<_>>()[..]
             else {
                 return None;
             };
-            let versions = self.writing.as_ref()?.1.versions.get(*name);
+            let versions = notes.versions.get(*name);
             let is_persons =
                 |mode, id| versions.is_some_and(|it| it.contains(&format!("{mode} {id}")));
             let is_back = is_persons(new_mode, new) || (new_mode == "000000" && versions.is_none());

@@ -211,6 +211,12 @@ impl Guard {
         }
     }
 
+    /// The protected file that a branch would lose a version of, if git renamed this lock file.
+    pub fn reverted_by(&mut self, lock_file: &Path) -> Option<PathBuf> {
+        let drafted: Vec<_> = self.drafts.0.keys().map(PathBuf::as_path).collect();
+        self.commits.get_mut().as_ref()?.reverted_by(lock_file, &drafted)
+    }
+
     /// Hands the drafts that are left to the person. While the command `is_running`, those that it
     /// has open stay.
     pub fn reject_drafts(&mut self, is_running: bool, is_late: bool) -> Vec<super::PutBack> {
@@ -219,6 +225,7 @@ impl Guard {
             |_: &PathBuf, draft: &mut Draft| !(is_running && matches!(draft, Draft::Open(_)));
         for (path, draft) in self.drafts.0.extract_if(.., is_over) {
             let Some(area) = self.areas.area_of(&path) else { continue };
+            self.commits.get_mut().iter().for_each(|commits| commits.note_rejected(&path));
             let is_hook =
                 self.areas.protection(&path).is_some_and(|it| it.concern == Concern::GitHook);
             let is_new_hook = is_hook && !path.exists();

@@ -7,9 +7,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use glassbox_sys::dir::Kind;
 use glassbox_sys::lock::Lock;
 
-use super::areas::{Areas, Concern, Depth};
+use super::areas::{Areas, Concern, Depth, is_git_dir, is_named};
 use super::commits::Commits;
 use super::entry::{Entry, LARGEST_FILE, locate};
 use super::journal::{Baseline, Journal, Journals, PutBack};
@@ -29,7 +30,7 @@ pub struct Guard {
     pub(super) baseline: Baseline,
     bytes_held: u64,
     /// In nanoseconds since the epoch.
-    pub(super) began: i128,
+    began: i128,
     read_only: ReadOnly,
     pub(super) commits: RefCell<Option<Commits>>,
     #[cfg(target_os = "linux")]
@@ -197,6 +198,30 @@ impl Guard {
             self.accept(accepted);
         }
         put_back
+    }
+
+    /// A new `HEAD` makes git's files of a `hooks` or `config` beside it. If those were there before
+    /// the command, it is the `HEAD` that has to go.
+    fn stray_heads(&self, protected: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+        let is_older = |path: &Path| {
+            let stat = locate(path).and_then(|(folder, name)| folder.stat(name));
+            matches!(stat, Ok(Some(stat)) if stat.kind != Kind::Dir && stat.changed < self.began)
+        };
+        let head_of = |path: &PathBuf| {
+            let before = self.baseline.originals.get(path).unwrap_or(&Entry::Absent);
+            let concern = self.areas.protection(path)?.concern;
+            if *before != Entry::Absent
+                || !matches!(concern, Concern::GitHook | Concern::GitConfig)
+                || !is_older(path)
+            {
+                return None;
+            }
+            let folder = path.ancestors().skip(1).find(|above| is_git_dir(above))?;
+            let is_repository =
+                |it: &Path| is_named(it, ".git") || (is_git_dir(it) && it.join("objects").is_dir());
+            (!folder.ancestors().any(is_repository)).then(|| folder.join("HEAD"))
+        };
+        protected.iter().filter_map(head_of).filter(|head| !is_older(head)).collect()
     }
 
     pub(super) fn is_the_persons(&self, path: &Path, now: &Entry) -> bool {

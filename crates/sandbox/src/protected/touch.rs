@@ -1,12 +1,10 @@
 //! Telling a guard of each change that a command is about to make.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-
-use glassbox_sys::dir::Kind;
 
 use super::Guard;
 use super::areas::{AreaKind, Concern, Depth, is_git_dir, is_named};
@@ -113,12 +111,6 @@ impl Guard {
         }
     }
 
-    /// The protected file that a branch would lose a version of, if git renamed this lock file.
-    #[cfg(target_os = "linux")]
-    pub fn reverted_by(&mut self, lock_file: &Path) -> Option<PathBuf> {
-        self.commits.get_mut().as_mut()?.reverted_by(lock_file, &self.areas)
-    }
-
     pub fn before(&mut self, touch: &Touch) {
         if !touch.protected.is_empty() {
             let _turn = self.take_turn();
@@ -144,29 +136,6 @@ impl Guard {
             let _turn = self.take_turn();
             self.remember(new, false);
         }
-    }
-
-    /// A new `HEAD` makes git's files of a `hooks` or `config` beside it. If those were there before
-    /// the command, it is the `HEAD` that has to go.
-    pub(super) fn stray_heads(&self, protected: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-        let is_older = |path: &Path| {
-            let stat = locate(path).and_then(|(folder, name)| folder.stat(name));
-            matches!(stat, Ok(Some(stat)) if stat.kind != Kind::Dir && stat.changed < self.began)
-        };
-        let head_of = |path: &PathBuf| {
-            let before = self.baseline.originals.get(path).unwrap_or(&Entry::Absent);
-            let concern = self.areas.protection(path)?.concern;
-            if *before != Entry::Absent
-                || !matches!(concern, Concern::GitHook | Concern::GitConfig)
-                || !is_older(path)
-            {
-                return None;
-            }
-            let folder = path.ancestors().skip(1).find(|above| is_git_dir(above))?;
-            let is_repository = is_named(folder, ".git") || folder.join("objects").is_dir();
-            (!is_repository).then(|| folder.join("HEAD"))
-        };
-        protected.iter().filter_map(head_of).filter(|head| !is_older(head)).collect()
     }
 
     /// Carries out the rename by which git saves its configuration, if that adds only harmless

@@ -46,14 +46,21 @@ pub struct Masked {
     real: Option<Vec<u8>>,
     pub secrets: Vec<Stored>,
     pub has_placeholders: bool,
-    /// See [`Memory::always_masked`].
-    pub is_always_masked: bool,
+    /// Set if it is among [`Memory::always_masked`].
+    pub always_masked: Option<Identity>,
 }
 
 impl Masked {
     /// It may only hold placeholders already.
     pub fn hides_anything(&self) -> bool {
-        self.is_closed() || !self.secrets.is_empty() || self.is_always_masked
+        self.is_closed() || !self.secrets.is_empty() || self.always_masked.is_some()
+    }
+
+    /// Whether the file still holds what was read.
+    #[cfg(target_os = "linux")]
+    pub fn is_unchanged(&self) -> bool {
+        Entry::read(&self.path, LARGEST_FILE)
+            .is_ok_and(|now| Some(now.bytes()) == self.real.as_deref())
     }
 
     pub fn is_closed(&self) -> bool {
@@ -185,7 +192,7 @@ impl EnvFiles {
             real: None,
             secrets: Vec::new(),
             has_placeholders: false,
-            is_always_masked: false,
+            always_masked: None,
         };
         let identity = Identity::of(path);
         let bytes = match Entry::read(path, LARGEST_FILE).ok()? {
@@ -204,15 +211,20 @@ impl EnvFiles {
             return masked.clone();
         }
         let (secrets, has_placeholders) = self.secrets_in(path, &bytes);
-        let is_always_masked =
-            identity.is_some_and(|it| locked(&self.memory).always_masked.contains(&it));
+        let always_masked = identity.filter(|it| locked(&self.memory).always_masked.contains(it));
         // One that has lost its last secret may still be under a mount.
         let was_masked = locked(&self.read).get(path).is_some_and(|(.., old)| old.is_some());
-        let is_masked = has_placeholders || was_masked || is_always_masked || !secrets.is_empty();
+        let is_masked =
+            has_placeholders || was_masked || always_masked.is_some() || !secrets.is_empty();
         let masked = is_masked.then(|| {
-            self.remember(&|memory| memory.see(&AbsPath(path.into()), &secrets));
+            let is_known = locked(&self.memory).originals.iter().any(|it| **it == *path);
+            let is_ignored = !is_known && !secrets.is_empty() && self.is_ignored(path);
+            self.remember(&|memory| {
+                memory.see(&AbsPath(path.into()), &secrets);
+                memory.has_ignored_one |= is_ignored;
+            });
             let real = Some(bytes.clone());
-            Masked { real, secrets, has_placeholders, is_always_masked, ..closed() }
+            Masked { real, secrets, has_placeholders, always_masked, ..closed() }
         });
         locked(&self.read).insert(path.into(), (bytes, identity, masked.clone()));
         masked
@@ -298,8 +310,7 @@ impl EnvFiles {
         let is_original = memory.originals.iter().any(|it| **it == file.path);
         let is_private = || {
             self.committed(&file.path).is_none()
-                && (self.is_ignored(&file.path)
-                    || !memory.originals.iter().any(|it| self.is_ignored(it)))
+                && (!memory.has_ignored_one || self.is_ignored(&file.path))
         };
         (restored != *real && (is_original || is_private())).then_some(restored)
     }
@@ -338,12 +349,16 @@ fn is_gone(file: &Path) -> bool {
     file.symlink_metadata().is_err_and(|it| it.kind() != io::ErrorKind::PermissionDenied)
 }
 
-/// In place, because a new inode would take the mask off it in every running sandbox.
-pub fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// In place, because a new inode would take the mask off it in every running sandbox. It fails
+/// if the file is not the `expected` one.
+pub fn overwrite(path: &Path, bytes: &[u8], expected: Option<Identity>) -> io::Result<()> {
     let (folder, name): (Dir, _) = locate(path)?;
     let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let name = std::ffi::OsStr::from_bytes(name);
     let mut file = std::fs::File::from(rustix::fs::openat(&folder, name, flags, Mode::empty())?);
+    if expected.is_some() && Identity::in_metadata(&file.metadata()?) != expected {
+        return Err(io::Error::other("the file was replaced meanwhile"));
+    }
     file.write_all(bytes)?;
     file.set_len(bytes.len() as u64)?;
     file.sync_data()

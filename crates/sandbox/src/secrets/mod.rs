@@ -28,7 +28,7 @@ pub use self::binding::Secret;
 pub use self::files::{EnvFiles, LARGEST_FILE, Masked, overwrite};
 use self::git_login::GitLogin;
 pub use self::search::has_env_name;
-use self::vault::Identity;
+pub use self::vault::Identity;
 pub use self::vault::Vault;
 use crate::host_tools::HostTools;
 use crate::plan::Plan;
@@ -113,7 +113,9 @@ impl Secrets {
             EnvFiles::new(Workspace::recorded(&plan.workspace), policy.vault.clone(), tools())?;
         let mut masked = files.find();
         let is_new = |file: &&Masked| {
-            !file.secrets.is_empty() && !file.is_always_masked && Identity::of(&file.path).is_some()
+            !file.secrets.is_empty()
+                && file.always_masked.is_none()
+                && Identity::of(&file.path).is_some()
         };
         let new: Vec<_> = masked.iter().filter(is_new).collect();
         if !new.is_empty() && presence.take().is_some() {

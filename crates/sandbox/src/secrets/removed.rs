@@ -15,6 +15,7 @@ use glassbox_sys::dir::{self, Dir};
 use glassbox_sys::durable;
 use glassbox_sys::lock::{Access, Lock};
 
+use super::Masked;
 use super::vault::{Identity, Vault};
 use crate::protected::locate;
 
@@ -67,10 +68,6 @@ impl RemovedFiles {
         Ok(())
     }
 
-    pub fn has(&self, path: &Path) -> bool {
-        self.folder().join(name_for(path)).exists()
-    }
-
     /// Only if it is still a file that no command can have open.
     fn open(&self, name: &str) -> io::Result<File> {
         let path = self.folder().join(name);
@@ -79,19 +76,24 @@ impl RemovedFiles {
         File::options().write(true).open(path)
     }
 
-    /// Puts the file that was removed from `path` there again, with `bytes` in it. Call it once the
+    /// Puts the file that was removed in the place of `copy`, with `bytes` in it. Call it once the
     /// command's processes have ended. It fails while a command runs that began after the removal.
-    pub fn bring_back(&mut self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.unmasked.clear();
+    pub fn bring_back(&mut self, copy: &Masked, bytes: &[u8]) -> io::Result<()> {
+        let path = &copy.path;
         let (kept, (folder, name)) = (name_for(path), locate(path)?);
+        let old = self.open(&kept)?;
+        self.unmasked.clear();
         let _no_one_starts = self.vault.lock("starting", Access::Exclusive, PATIENCE)?;
-        let lock = Lock::on(self.open(&kept)?, Access::Exclusive, Instant::now())?;
+        let lock = Lock::on(old, Access::Exclusive, Instant::now())?;
         let mut file = lock.file();
         let mode = folder.stat(name)?.ok_or(io::ErrorKind::NotFound)?.mode;
         let mut fill_and_move = || {
             file.write_all(bytes)?;
             dir::set_mode(file, mode & 0o777)?;
             file.sync_data()?;
+            if !copy.is_unchanged() {
+                return Err(io::Error::other("the file was changed meanwhile"));
+            }
             Dir::open(&self.folder())?.rename(kept.as_bytes(), &folder, name)
         };
         fill_and_move().inspect_err(|_| drop(fs::remove_file(self.folder().join(&kept))))

@@ -41,6 +41,8 @@ pub struct Memory {
     /// The very files that held them at a time when no command ran. Every command since has masked
     /// these, whatever they held, so none has one open and its values can go back at any time.
     pub always_masked: Vec<Identity>,
+    /// Git ignored one of the originals when it was first seen.
+    pub has_ignored_one: bool,
     /// When a failed command was last told that it had placeholders, in seconds since the epoch.
     pub hinted: i64,
     /// When all of a large workspace was last looked through.
@@ -53,8 +55,12 @@ pub struct Identity(u64, SystemTime);
 
 impl Identity {
     pub fn of(path: &Path) -> Option<Self> {
-        let found = path.symlink_metadata().ok().filter(|it| it.nlink() == 1)?;
-        Some(Self(found.ino(), found.created().ok()?))
+        Self::in_metadata(&path.symlink_metadata().ok()?)
+    }
+
+    /// `None` for a file with a second name, by which it could be opened.
+    pub fn in_metadata(found: &std::fs::Metadata) -> Option<Self> {
+        Some(Self(found.ino(), found.created().ok()?)).filter(|_| found.nlink() == 1)
     }
 }
 

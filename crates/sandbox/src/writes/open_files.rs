@@ -1,16 +1,17 @@
 //! Noticing that another program writes to a file which the command keeps open for writing.
 //!
-//! Writes through a descriptor are not trapped, so the two programs' cannot be told apart. Inotify
-//! shows a writer that comes and goes, and `/proc` one that stays.
+//! Writes through a descriptor are not trapped, so the two programs' cannot be told apart. A writer
+//! that stays shows in `/proc`. One that comes and goes shows in inotify, as a close that none of the
+//! command's descriptors accounts for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use glassbox_model::RelPath;
 use glassbox_sys::dir::{Dir, Stat};
-use glassbox_sys::writers;
+use glassbox_sys::writers::{self, Descriptor};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use super::versions::Place;
@@ -20,6 +21,14 @@ const OWN_WRITES_AFTER_OPENING: Duration = Duration::from_secs(1);
 
 /// Tells whether a process is one of the command's.
 pub type IsOwn = Box<dyn Fn(u32) -> bool + Send>;
+
+/// How the command came to have a file open.
+#[derive(Clone, Copy)]
+pub struct Opening {
+    /// It was open for writing before the command first opened it.
+    pub had_writer: bool,
+    pub times: u32,
+}
 
 pub struct OpenFiles {
     /// Made on first use, as most commands keep no file open.
@@ -33,16 +42,17 @@ struct OpenFile {
     since: Instant,
     /// As it was when no other program was known to have written.
     seen: Stat,
-    /// The command's opens for writing, whose events are yet to be read.
-    own_opens: u32,
-    /// Other opens that have not been closed. Inotify does not tell readers from writers.
-    other_opens: u32,
-    other_opens_at_look: u32,
-    needs_search: bool,
+    /// The command's, at the last search of `/proc`. `None` while it has opened the file only once.
+    descriptors: Option<HashSet<Descriptor>>,
+    /// Since then: the command's opens for writing, less all closes after writing.
+    unclosed: i32,
+    /// Since the last look: anyone's opens, less their closes.
+    new_opens: i32,
+    /// The writer that was there first may be another user's, or in a container, and not be listed.
+    has_first_writer: bool,
     has_other_writer: bool,
-    has_lost_a_writer: bool,
-    /// A writer has come since the last look.
     had_new_writer: bool,
+    is_closed: bool,
     may_be_replaced: bool,
 }
 
@@ -51,32 +61,24 @@ impl OpenFiles {
         Self { events: None, files: HashMap::new(), is_own }
     }
 
-    /// Call it from time to time for a file that has a writer. Returns whether the command may be
-    /// one. With `had_writer`, the file was open for writing before the command opened it.
-    pub fn look_at(&mut self, path: &RelPath, place: &Place, had_writer: bool) -> bool {
+    /// Call it from time to time for a file that has a writer. Returns whether the command may be one.
+    pub fn look_at(&mut self, path: &RelPath, place: &Place, opening: Opening) -> bool {
         let Some(stat) = place.stat else { return false };
-        if !self.files.contains_key(path) {
-            let Some(watch) = self.watch(place) else { return true };
-            self.files.insert(path.clone(), OpenFile::new(watch, stat, had_writer));
+        let is_new = !self.files.contains_key(path);
+        if is_new && let Some(watch) = self.watch(place) {
+            self.files.insert(path.clone(), OpenFile::new(watch, stat, opening));
         }
         let Some(file) = self.files.get_mut(path) else { return true };
-        let before = std::mem::replace(&mut file.seen, stat);
-        // A search reads all of `/proc`, so it is made only when who has the file has changed.
-        let has_new_open = file.other_opens > file.other_opens_at_look;
-        file.other_opens_at_look = file.other_opens;
-        if !(std::mem::take(&mut file.needs_search) || has_new_open) {
-            return true;
+        let has_new_open = std::mem::take(&mut file.new_opens) > 0;
+        // A search reads all of `/proc`, so it is made only when who has the file may have changed.
+        if has_new_open || (is_new && (opening.had_writer || opening.times > 1)) {
+            self.search(path, !is_new);
         }
-        let writers = writers::processes(stat.inode);
-        let own = writers.iter().filter(|pid| (self.is_own)(**pid)).count();
-        // The writer that was there first may be another user's, or in a container, and not be listed.
-        let is_first_still_there = had_writer && !file.has_lost_a_writer;
-        file.has_other_writer = own < writers.len() || is_first_still_there;
-        if file.has_other_writer && has_new_open {
-            // It may have written before it was found.
-            (file.seen, file.had_new_writer) = (before, true);
+        let Some(file) = self.files.get_mut(path) else { return true };
+        if !file.had_new_writer {
+            file.seen = stat;
         }
-        own > 0 || (writers.is_empty() && !had_writer)
+        !file.is_closed
     }
 
     fn watch(&mut self, place: &Place) -> Option<i32> {
@@ -89,10 +91,32 @@ impl OpenFiles {
         inotify::add_watch(events, path, wanted | WatchFlags::DONT_FOLLOW).ok()
     }
 
+    /// With `is_news`, a writer that was not there before may have written already.
+    fn search(&mut self, path: &RelPath, is_news: bool) {
+        let Some(file) = self.files.get_mut(path) else { return };
+        let all = writers::descriptors(file.seen.inode).into_iter();
+        let (own, others): (HashSet<_>, HashSet<_>) = all.partition(|it| (self.is_own)(it.pid));
+        let has_kept_all = file.descriptors.as_ref().is_none_or(|known| known.is_subset(&own));
+        let has_come_and_gone = file.unclosed < 0 && has_kept_all && !own.is_empty();
+        let has_come = is_news && !others.is_empty() && !file.has_other_writer;
+        file.had_new_writer |= has_come_and_gone || has_come;
+        file.has_first_writer &= !has_come_and_gone;
+        file.has_other_writer = !others.is_empty() || file.has_first_writer;
+        // With no descriptor at all, the command may have the file mapped.
+        file.is_closed = own.is_empty() && file.has_other_writer;
+        file.descriptors = Some(own);
+        // What the command has closed meanwhile is missing from those already.
+        self.read_events();
+        self.files.entry(path.clone()).and_modify(|file| file.unclosed = 0);
+    }
+
     /// Call it before the command opens what is at `place` for writing.
     pub fn expect_open(&mut self, path: &RelPath, place: &Place) {
         match (self.files.get_mut(path), place.stat) {
-            (Some(file), Some(stat)) if stat.inode == file.seen.inode => file.own_opens += 1,
+            (Some(file), Some(stat)) if stat.inode == file.seen.inode => {
+                file.unclosed += 1;
+                file.is_closed = false;
+            }
             _ => self.forget(path),
         }
     }
@@ -107,17 +131,20 @@ impl OpenFiles {
     /// The files that another program may have changed since the last call, each as it is now.
     pub fn changed_by_others(&mut self, root: &Dir) -> Vec<(RelPath, Stat)> {
         self.read_events();
+        let closed = self.files.iter().filter(|(_, file)| file.unclosed < 0);
+        for path in closed.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            if Place::at(root, &path).is_open_for_writing() {
+                self.search(&path, true);
+            }
+        }
         let mut changed = Vec::new();
         for (path, file) in &mut self.files {
-            file.own_opens = 0;
             let had_new_writer = std::mem::take(&mut file.had_new_writer);
             if !(had_new_writer || file.has_other_writer || file.may_be_replaced) {
                 continue;
             }
-            let place = Place::at(root, path);
-            let Some(now) = place.stat else { continue };
-            // With no writer left, it was the command that closed it while a reader had it.
-            let is_shared = (had_new_writer && place.is_open_for_writing())
+            let Some(now) = Place::at(root, path).stat else { continue };
+            let is_shared = had_new_writer
                 || (file.has_other_writer && file.since.elapsed() > OWN_WRITES_AFTER_OPENING);
             if now.inode != file.seen.inode || (is_shared && now != file.seen) {
                 changed.push((path.clone(), now));
@@ -140,34 +167,28 @@ impl OpenFiles {
 }
 
 impl OpenFile {
-    fn new(watch: i32, seen: Stat, had_writer: bool) -> Self {
+    fn new(watch: i32, seen: Stat, opening: Opening) -> Self {
         Self {
             watch,
             since: Instant::now(),
             seen,
-            own_opens: 0,
-            other_opens: 0,
-            other_opens_at_look: 0,
-            needs_search: had_writer,
+            descriptors: None,
+            unclosed: 0,
+            new_opens: 0,
+            has_first_writer: opening.had_writer,
             has_other_writer: false,
-            has_lost_a_writer: false,
             had_new_writer: false,
+            is_closed: false,
             may_be_replaced: false,
         }
     }
 
     fn note(&mut self, event: ReadFlags) {
-        if event.contains(ReadFlags::OPEN) && self.own_opens > 0 {
-            self.own_opens -= 1;
-        } else if event.contains(ReadFlags::OPEN) {
-            self.other_opens += 1;
-        } else if event.contains(ReadFlags::CLOSE_NOWRITE) {
-            self.other_opens = self.other_opens.saturating_sub(1);
-        } else if event.contains(ReadFlags::CLOSE_WRITE) {
-            self.had_new_writer |= self.other_opens > 0;
-            self.other_opens = self.other_opens.saturating_sub(1);
-            self.needs_search |= self.has_other_writer;
-            self.has_lost_a_writer = true;
+        if event.contains(ReadFlags::OPEN) {
+            self.new_opens += 1;
+        } else if event.intersects(ReadFlags::CLOSE_WRITE | ReadFlags::CLOSE_NOWRITE) {
+            self.new_opens -= 1;
+            self.unclosed -= i32::from(event.contains(ReadFlags::CLOSE_WRITE));
         } else {
             self.may_be_replaced = true;
         }

@@ -12,7 +12,7 @@ use glassbox_sys::dir::{Dir, Kind, Stat};
 use glassbox_sys::durable;
 use glassbox_sys::lock::{Access, Lock};
 
-use super::open_files::{IsOwn, OpenFiles};
+use super::open_files::{IsOwn, OpenFiles, Opening};
 use super::versions::{Harm, Place, files_under};
 use super::{COVERAGE, Coverage, Entry, Event, LABEL, Version, WriteLog};
 use crate::frames;
@@ -45,7 +45,7 @@ struct Held {
     /// It is not looked at before then, since a call that was let continue may not have been made.
     due: Instant,
     since: Instant,
-    had_writer: bool,
+    opening: Opening,
     /// It is one of the command's standard streams, which its caller has open too.
     is_inherited: bool,
     /// The log has a later version than `found`, so it needs the last one even if that is the same.
@@ -399,11 +399,16 @@ impl Recorder {
             found: place.stat,
             due: since,
             since,
-            had_writer: is_opening && place.is_known_to_be_open_for_writing(),
+            opening: Opening {
+                had_writer: is_opening && place.is_known_to_be_open_for_writing(),
+                times: 0,
+            },
             is_inherited: false,
             is_logged_anew: false,
         });
         held.due = since + delay;
+        // A call that does no harm may be one that creates the file.
+        held.opening.times += u32::from(is_opening || place.stat.is_none());
         held.is_logged_anew |= is_logged_anew;
         Ok(())
     }
@@ -435,8 +440,7 @@ impl Recorder {
             });
             let mut is_in_use = || {
                 place.is_open_for_writing()
-                    && (held.is_inherited
-                        || self.open_files.look_at(&path, &place, held.had_writer))
+                    && (held.is_inherited || self.open_files.look_at(&path, &place, held.opening))
             };
             if !is_final && (has_new_name || is_in_use()) {
                 // A server's log stays open all day, and need not be asked after so often.

@@ -17,7 +17,9 @@ pub fn find(files: &HashSet<Inode>) -> HashMap<Inode, Writer> {
     if files.is_empty() {
         return found;
     }
-    for (pid, inode) in written_files().filter(|(_, inode)| files.contains(inode)) {
+    for (Descriptor { pid, .. }, inode) in
+        written_files().filter(|(_, inode)| files.contains(inode))
+    {
         let name = fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
         let program = String::from_utf8_lossy(name.trim_ascii_end()).into_owned();
         found.entry(inode).or_insert(Writer { pid, program });
@@ -25,18 +27,28 @@ pub fn find(files: &HashSet<Inode>) -> HashMap<Inode, Writer> {
     found
 }
 
-/// All the writers of `file`, among the processes that this user may inspect.
-pub fn processes(file: Inode) -> HashSet<u32> {
-    written_files().filter(|(_, inode)| *inode == file).map(|(pid, _)| pid).collect()
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Descriptor {
+    pub pid: u32,
+    number: u32,
 }
 
-/// Each descriptor that is open for writing, as its process and its file.
-fn written_files() -> impl Iterator<Item = (u32, Inode)> {
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = processes.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
-    pids.flat_map(|pid| {
-        let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        descriptors.filter_map(move |entry| Some((pid, written_through(&entry.path())?)))
+/// All that can write to `file`, among the processes that this user may inspect.
+pub fn descriptors(file: Inode) -> Vec<Descriptor> {
+    written_files().filter(|(_, inode)| *inode == file).map(|(descriptor, _)| descriptor).collect()
+}
+
+/// Each descriptor that is open for writing, with its file.
+fn written_files() -> impl Iterator<Item = (Descriptor, Inode)> {
+    let numbered = |folder: String| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.filter_map(|it| Some((it.file_name().to_str()?.parse::<u32>().ok()?, it.path())))
+    };
+    numbered("/proc".into()).flat_map(move |(pid, _)| {
+        let descriptors = numbered(format!("/proc/{pid}/fd"));
+        descriptors.filter_map(move |(number, link)| {
+            Some((Descriptor { pid, number }, written_through(&link)?))
+        })
     })
 }
 

@@ -42,7 +42,11 @@ pub struct Edits {
     drafts: BTreeMap<PathBuf, Draft>,
     /// Files that are not masked, and that it may still be writing to, with when it began.
     writing: BTreeMap<PathBuf, SystemTime>,
-    written: BTreeSet<PathBuf>,
+    pub(super) written: BTreeSet<PathBuf>,
+    /// Those that held secrets.
+    pub(super) removed: BTreeSet<PathBuf>,
+    /// The rename that `mv` has last tried with its flag.
+    tried_move: Option<(PathBuf, PathBuf)>,
     /// When those that hold nothing but its own text were last modified.
     own: BTreeMap<PathBuf, SystemTime>,
 }
@@ -75,11 +79,11 @@ fn small_text(path: &Path) -> Option<Vec<u8>> {
 }
 
 impl SyscallHandler {
-    fn secrets(&self) -> &Secrets {
+    pub(super) fn secrets(&self) -> &Secrets {
         &self.gate.secrets
     }
 
-    fn edits(&self) -> MutexGuard<'_, Edits> {
+    pub(super) fn edits(&self) -> MutexGuard<'_, Edits> {
         locked(&self.edits)
     }
 
@@ -158,11 +162,15 @@ impl SyscallHandler {
                 self.deny(Operation::Write, &file.path, CLOSED_HINT.into());
                 Err(Errno::ACCESS.into())
             }
-            // `mv` then copies what it can read, which is the masked text. It alone passes a flag.
-            (FileChange::Link(..) | FileChange::Rename(..), _, [Some(file), other])
+            // `mv` then copies what it can read, which is the masked text. It alone passes a flag, and
+            // tries again without that if the new name is taken.
+            (FileChange::Link(..) | FileChange::Rename(..), &[from, to], [Some(file), other])
                 if !is_move || file.hides_anything() || other.is_none() =>
             {
-                if !matches!(change, FileChange::Rename(.., flags) if !flags.is_empty()) {
+                let names = Some((from.into(), to.into()));
+                if matches!(change, FileChange::Rename(.., flags) if !flags.is_empty()) {
+                    self.edits().tried_move = names;
+                } else if self.edits().tried_move != names {
                     self.deny(Operation::Write, &file.path, MOVE_HINT.into());
                 }
                 Err(Errno::XDEV.into())
@@ -259,7 +267,10 @@ impl SyscallHandler {
         if !self.authorship.before_replacing(path) {
             return Err(Errno::ACCESS.into());
         }
-        let is_always_masked = self.masked(path).is_some_and(|file| file.is_always_masked);
+        let masked = self.masked(path);
+        let held_secrets = masked.as_ref().is_some_and(|file| !file.secrets.is_empty());
+        self.edits().removed.extend(held_secrets.then(|| path.into()));
+        let is_always_masked = masked.is_some_and(|file| file.always_masked.is_some());
         let removed = self.secrets().removed.as_ref().filter(|_| is_always_masked);
         if removed.is_some_and(|removed| locked(removed).remove(path).is_ok()) {
             return Ok(None);
@@ -275,16 +286,17 @@ impl SyscallHandler {
         })?;
         files.note_written(edited);
         self.edits().written.insert(file.path.clone());
-        self.overwrite(&file.path, &real)
-    }
-
-    fn overwrite(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        if small_text(path).is_some_and(|old| old == bytes) {
+        if small_text(&file.path).is_some_and(|old| old == real) {
             return Ok(());
-        } else if !self.authorship.before_replacing(path) {
+        } else if !self.authorship.before_replacing(&file.path) {
             return Err(Errno::ACCESS.into());
         }
-        secrets::overwrite(path, bytes).and_then(|()| self.update_copy(path))
+        self.overwrite(file, &real)
+    }
+
+    pub(super) fn overwrite(&self, file: &Masked, bytes: &[u8]) -> io::Result<()> {
+        secrets::overwrite(&file.path, bytes, file.always_masked)?;
+        self.update_copy(&file.path)
     }
 
     /// Takes in the edits whose files have been closed or, if `is_over`, all of them.
@@ -345,44 +357,6 @@ impl SyscallHandler {
             Some(added) => self.carry_over(&masked, &[&text, added].concat()),
             None if text == base => self.carry_over(&masked, &edited),
             None => Err(changed()),
-        }
-    }
-
-    /// Once the command's processes have ended: gives a copy of a masked file its real values. For
-    /// a new file that waits until no command runs, since an older one may have it open.
-    pub fn restore_placeholders(&self) {
-        let (secrets, written) = (self.secrets(), std::mem::take(&mut self.edits().written));
-        let paths: BTreeSet<_> = secrets.files.known().into_iter().chain(written.clone()).collect();
-        let files = paths.iter().filter_map(|path| secrets.files.masked(path));
-        let is_writable = |file: &Masked| self.plan.layout.rule(&file.path).access == Access::Write;
-        let files: Vec<_> =
-            files.filter(|file| file.has_placeholders && is_writable(file)).collect();
-        let alone = (!files.is_empty()).then(|| secrets.alone()).flatten();
-        let _guard = self.guarding.guard();
-        for file in files {
-            let real = secrets.files.restored(&file);
-            let restore = |real: &Vec<u8>| {
-                if alone.is_some() || file.is_always_masked {
-                    return self.overwrite(&file.path, real).is_ok();
-                }
-                let Some(mut removed) = secrets.removed.as_ref().map(locked) else { return false };
-                removed.has(&file.path)
-                    && self.authorship.before_replacing(&file.path)
-                    && removed.bring_back(&file.path, real).is_ok()
-            };
-            let is_restored = real.as_ref().is_some_and(restore);
-            let has_some_left =
-                secrets.files.masked(&file.path).is_some_and(|it| it.has_placeholders);
-            if has_some_left && written.contains(&file.path) {
-                let when = if real.is_some() && !is_restored {
-                    "until the sandbox's servers have ended. `glassbox sandbox rm --all` ends them"
-                } else {
-                    "that stay: a secret does not follow its placeholder to another name, or into a file that git could commit. `glassbox undo` takes the change back"
-                };
-                let path = file.path.display();
-                self.reporter
-                    .report(Observation::Warning(format!("{path} holds placeholders {when}")));
-            }
         }
     }
 }

@@ -7,6 +7,7 @@
 mod authorship;
 mod broker;
 pub mod calls;
+mod copies;
 mod drafts;
 mod egress;
 mod file_change;
