@@ -84,7 +84,7 @@ fn row(name: &str, entries: &[&Entry]) -> Option<SessionRow> {
     let prompts = || bodies().filter(|body| body.action == action::PROMPT);
     let at_risk = |risk| bodies().filter(|body| body.risk == risk).count() as u64;
     let bounds = [action::SESSION_START, action::SESSION_END];
-    let start_or_end = bodies().filter(|body| bounds.contains(&&*body.action)).last();
+    let start_or_end = bodies().rfind(|body| bounds.contains(&&*body.action));
     Some(SessionRow {
         name: name.into(),
         agent: first.body.agent.clone(),

@@ -261,8 +261,7 @@ fn one_that_is_put_back_beside_a_server_has_its_values_at_once_and_the_server_ne
             ["true", "rm .env; mv copy .env"],
         ] {
             for script in scripts {
-                let said = world.exec(&session, script).ok().stderr;
-                assert_eq!(said.is_empty(), script != "rm .env", "{script}: {said}");
+                assert_eq!(world.exec(&session, script).ok().stderr, "", "{script}");
             }
             assert_eq!(world.read(".env"), FILE, "{scripts:?}");
         }
@@ -299,8 +298,12 @@ fn a_copy_that_git_could_commit_gets_no_real_values() {
 
 #[test]
 fn values_that_are_put_back_later_belong_to_no_step() {
-    with_env_files(|world, _| {
-        world.exec(&[], "cat .env > backup; rm .env").ok().says("holds placeholders");
+    with_env_files(|world, level| {
+        if level == Level::Namespaces {
+            world.exec(&[], "mv .env backup").ok().says("holds placeholders");
+        } else {
+            world.exec(&[], "cat .env > backup; rm .env").ok();
+        }
         world.sh("mv backup .env");
         world.exec(&[], ": > other").ok();
         assert_eq!(world.read(".env"), FILE);

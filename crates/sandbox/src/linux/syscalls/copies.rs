@@ -21,7 +21,7 @@ impl SyscallHandler {
         let files: Vec<_> =
             files.filter(|file| file.has_placeholders && is_writable(file)).collect();
         if files.is_empty() {
-            return self.mention_removed_files();
+            return self.mention_moved_files();
         }
         let alone = secrets.alone();
         let _guard = self.guarding.guard();
@@ -50,11 +50,11 @@ impl SyscallHandler {
     }
 
     /// A backup under another name looks real, and is not.
-    fn mention_removed_files(&self) {
-        let removed = std::mem::take(&mut self.edits().removed);
-        for path in removed.iter().filter(|path| !path.exists()) {
+    fn mention_moved_files(&self) {
+        let moved = std::mem::take(&mut self.edits().moved);
+        for path in moved.iter().filter(|path| !path.exists()) {
             self.reporter.report(Observation::Warning(format!(
-                "{} is gone, and any copy that was made of it holds placeholders. Its real values come back with `glassbox undo`, or with a copy that gets its name",
+                "{} was moved, and holds placeholders under its new name. Its real values come back when it is moved back, or with `glassbox undo`",
                 path.display()
             )));
         }

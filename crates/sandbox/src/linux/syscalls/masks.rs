@@ -43,8 +43,8 @@ pub struct Edits {
     /// Files that are not masked, and that it may still be writing to, with when it began.
     writing: BTreeMap<PathBuf, SystemTime>,
     pub(super) written: BTreeSet<PathBuf>,
-    /// Those that held secrets.
-    pub(super) removed: BTreeSet<PathBuf>,
+    /// Those with secrets that `mv` has copied and removed.
+    pub(super) moved: BTreeSet<PathBuf>,
     /// The rename that `mv` has last tried with its flag.
     tried_move: Option<(PathBuf, PathBuf)>,
     /// When those that hold nothing but its own text were last modified.
@@ -269,7 +269,8 @@ impl SyscallHandler {
         }
         let masked = self.masked(path);
         let held_secrets = masked.as_ref().is_some_and(|file| !file.secrets.is_empty());
-        self.edits().removed.extend(held_secrets.then(|| path.into()));
+        let is_moved = self.edits().tried_move.as_ref().is_some_and(|(from, _)| from == path);
+        self.edits().moved.extend((held_secrets && is_moved).then(|| path.into()));
         let is_always_masked = masked.is_some_and(|file| file.always_masked.is_some());
         let removed = self.secrets().removed.as_ref().filter(|_| is_always_masked);
         if removed.is_some_and(|removed| locked(removed).remove(path).is_ok()) {
