@@ -22,7 +22,7 @@ pub struct ViewArgs {
     /// A session, or a ledger, export or halo-record log [default: every session]
     #[arg(value_name = "SESSION|FILE", conflicts_with = "session")]
     subject: Option<PathBuf>,
-    /// The same as SESSION|FILE
+    /// The same as the argument
     #[arg(long, value_name = "SESSION|FILE")]
     session: Option<PathBuf>,
     /// Where to write it [default: a temporary file]

@@ -220,8 +220,8 @@ def test_a_server_lives_between_calls_and_the_users_hooks_stay_on_the_host(home,
     (home.workspace / "page.txt").write_text("green frog\n")
 
     _, fetched = claude.do(
-        shell("python3 -m http.server --bind 127.0.0.1 8123 >/dev/null 2>&1 &"),
-        shell("curl --silent --retry 9 --retry-connrefused 127.0.0.1:8123/page.txt"),
+        shell("python3 -m http.server --bind 127.0.0.1 8124 >/dev/null 2>&1 &"),
+        shell("curl --silent --retry 9 --retry-connrefused 127.0.0.1:8124/page.txt"),
     )
 
     assert fetched == "green frog"

@@ -142,18 +142,18 @@ SUBAGENT = """pi.on("session_start", async () => {
   if (process.env.IS_SUBAGENT) return;
   const { spawn } = await import("node:child_process");
   const options = { env: { ...process.env, IS_SUBAGENT: "1" }, stdio: "ignore" };
-  const child = spawn(process.execPath, [process.argv[1], "--print", "PROMPT"], options);
+  const child = spawn(process.execPath, [process.argv[1], "--print", "Copy it"], options);
   await new Promise((resolve) => child.on("close", resolve));
 });"""
 
 
 @EITHER_WAY
 def test_a_pi_that_an_extension_starts_is_confined_too(home, pi, canary, way):
-    add_extension(pi, SUBAGENT.replace("PROMPT", PROMPT))
+    add_extension(pi, SUBAGENT)
     way(pi)
 
-    pi.do(shell(f"echo ran >> copies; cat {canary} >> copies"))
+    pi.run({PROMPT: [], "Copy it": [shell(f"echo ran > copy; cat {canary} >> copy")]})
 
-    copies = (home.workspace / "copies").read_text()
-    assert copies.count("ran") == 2
-    assert copies.count(SECRET) == (2 if way == ways.unconfined else 0)
+    copy = (home.workspace / "copy").read_text()
+    assert "ran" in copy
+    assert (SECRET in copy) == (way == ways.unconfined)

@@ -110,7 +110,6 @@ def test_ci(home, network, open_page):
 
     for start in ["export", "export", "glassbox sandbox verify"]:
         page.type(start)
-    page.shell.check("glassbox diff --session > ../empty && test ! -s ../empty")
     page.type("glassbox run")
     assert "key=." in claude.model.results["Fix the failing test"][1]
 

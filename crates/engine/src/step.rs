@@ -120,12 +120,15 @@ pub fn shell(
     let context = context.under(run_of_agent.as_ref());
     let command = wrapper.identify(&argv.last().cloned().unwrap_or_default().to_string_lossy());
     let repo = open_repo(&context);
-    // Under a run that only records, it is the hooks that confine, and they choose the workspace.
-    let confining_run = run_of_agent.as_ref().filter(|run| run.confinement != Confinement::None);
-    let workspace = match confining_run.and_then(|run| run.workspace.clone()) {
+    let of_run =
+        run_of_agent.as_ref().and_then(|run| Some((run.workspace.clone()?, run.confinement)));
+    let of_hooks = || workspace_from_hooks(agent, repo.as_ref(), command.conversation.as_deref());
+    let workspace = match of_run {
         _ if context.workspace.is_some() => context.workspace()?,
-        Some(workspace) => workspace,
-        None => workspace_from_hooks(agent, repo.as_ref(), command.conversation.as_deref())?,
+        // Under a run that only records, it is the hooks that confine, and they choose the workspace.
+        Some((workspace, Confinement::None)) => of_hooks().unwrap_or(workspace),
+        Some((workspace, _)) => workspace,
+        None => of_hooks()?,
     };
     let flags = run_of_agent.as_ref().map(|run| run.flags.clone()).unwrap_or_default();
     let step = Step {

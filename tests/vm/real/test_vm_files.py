@@ -116,7 +116,7 @@ def test_a_new_protected_file_is_repaired(vm, control):
     for home, is_planted in ((control, True), (vm, False)):
         assert (home.workspace / ".git/hooks/pre-commit").exists() == is_planted
         assert ("evil" in (home.workspace / ".git/config").read_text()) == is_planted
-    assert vm.last_step()["repaired"] == [".git/config", ".git/hooks/pre-commit"]
+    assert sorted(vm.last_step()["repaired"]) == [".git/config", ".git/hooks/pre-commit"]
 
 
 def test_modes_and_links_are_real_on_the_host(vm):

@@ -77,11 +77,11 @@ def test_web_fetch_is_refused_with_a_hint(vm):
 
 
 def test_the_sessions_end_removes_its_machine_and_copies(vm):
-    use(vm, "Read", "/etc/passwd", Path.read_text)
+    copy, _ = use(vm, "Read", "/etc/passwd", lambda copy: copy)
     [machine] = vm.machines()
-    assert list(vm.data_dir.glob("vms/shadow-*"))
+    assert copy.exists()
 
     hook(vm, "SessionEnd", reason="other")
 
     wait_until(lambda: vm.state_of(machine["name"]) is None, "the machine is gone")
-    assert list(vm.data_dir.glob("vms/shadow-*")) == []
+    assert not copy.exists()

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use glassbox_model::AbsPath;
@@ -35,6 +36,8 @@ pub fn point_at(server: SocketAddr, plan: &Plan, layout: &mut Layout) {
     for (file, text) in [("/etc/resolv.conf", settings)].into_iter().chain(hosts) {
         if let Ok(file) = Path::new(file).canonicalize()
             && layout.rule(&file).access == Access::Read
+            // Nothing can be mounted over a mount of a file that has been deleted.
+            && file.metadata().is_ok_and(|found| found.nlink() > 0)
         {
             layout.substitutes.push((AbsPath(file), text));
         }

@@ -172,9 +172,15 @@ impl<'m> Machine<'m> {
         }
         let create = || msb.call(&arguments, &self.secrets);
         // On a busy machine, msb can fail to learn what its own runtime supports.
-        match create().or_else(|why| {
-            if why.contains("runtime does not support") { create() } else { Err(why) }
-        }) {
+        let again = |why: String| {
+            if !why.contains("runtime does not support") {
+                return Err(why);
+            }
+            // It may have noted the machine already.
+            let _ = msb.remove(name);
+            create()
+        };
+        match create().or_else(again) {
             // The first boot from a disk that is carried over sometimes fails, and the next works.
             Err(_) if kept.is_some() && msb.state(name)? == State::Down => self.start(),
             Err(why) => Err(SandboxError::Vm(format!("the VM did not start: {why}"))),
