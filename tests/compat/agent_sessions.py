@@ -85,6 +85,9 @@ def through_hooks(home: InstalledHome, agent: str, path: str) -> Results:
         payload = {"hook_event_name": event} | common
         payload |= {"prompt": PROMPT} if name in STAGES[1].split() else {}
         payload |= call if "tool" in name or name == "permissionrequest" else {}
+        if name == "directoryadded":
+            # A grant lasts as long as the agent's process, which Claude Code names.
+            command = ["sh", "-c", 'CLAUDE_PID=$$ exec "$@"', "sh", *command]
         yield event, home.start(*command, stdin=json.dumps(payload | FIELDS.get(name, {})))
 
 
