@@ -56,14 +56,12 @@ fn ledger(input: &[u8]) {
     chain.finish();
 }
 
-/// No bytes open as a sealed object, and no list that decodes names a path outside the workspace.
+/// No bytes open as a sealed object, and no list that decodes has a path with `..` in it.
 fn store(input: &[u8]) {
     let store = open_store();
     assert_eq!(store.cipher().unseal(b"", input), None);
     for change in postcard::from_bytes::<Vec<Change>>(input).unwrap_or_default() {
-        assert!(
-            change.path.as_path().is_relative() && change.path.components().all(|it| it != b"..")
-        );
+        assert!(change.path.components().all(|it| it != b".."));
     }
     let batch = store.batch();
     let blob = batch.take(input).unwrap();

@@ -1,5 +1,6 @@
 //! A `.env` file's text with placeholders for its secrets, and an edit of that carried back.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use memchr::memmem;
@@ -94,8 +95,25 @@ impl Masking<'_> {
         !self.placeholders_in(text, self.known).is_empty()
     }
 
-    /// In order.
+    /// In order. A value may stand a second time where it overlaps another, and the two are then one
+    /// secret. So the search is repeated with what it has found.
     pub fn secrets_in(&self, bytes: &[u8]) -> Vec<(Range<usize>, Stored)> {
+        const MOST_ROUNDS: usize = 8;
+        let (mut known, mut found) = (self.known.to_vec(), self.search(bytes));
+        for _ in 0..MOST_ROUNDS {
+            let values: HashSet<_> = known.iter().map(|secret| secret.value.clone()).collect();
+            let new = found.iter().map(|(_, it)| it).filter(|it| !values.contains(&it.value));
+            let count = known.len();
+            known.extend(new.cloned());
+            if known.len() == count {
+                break;
+            }
+            found = Masking { known: &known, ..*self }.search(bytes);
+        }
+        found
+    }
+
+    fn search(&self, bytes: &[u8]) -> Vec<(Range<usize>, Stored)> {
         let text = dotenv::as_ascii(bytes);
         let all = dotenv::assignments(&text);
         let mut spans = Vec::new();
