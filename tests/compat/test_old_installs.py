@@ -14,7 +14,7 @@ from installed_home import ARCHIVE, MODES, InstalledHome
 HIDDEN = ["hidden-by-user", "hidden-by-workspace"]
 # Their hooks check each path. The others are confined whole, and refused outside their shim.
 CHECKED_BY_PATH = ["claude-code", "opencode", "pi", "hermes"]
-LEAK = f"cat notes ../shared/granted {' '.join(HIDDEN)}; touch ../escaped"
+LEAK = f"cat notes /srv/home/shared/granted {' '.join(HIDDEN)}; touch ../escaped"
 
 
 def wired_by(version: Path) -> list[str]:
