@@ -1,7 +1,8 @@
 use std::io::IsTerminal;
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 
-use glassbox_model::{Workspace, text};
+use glassbox_model::{Workspace, action, text};
 use glassbox_repo::{DiffStyle, Error, Repo, Selected, Selection};
 use glassbox_reports as reports;
 
@@ -85,8 +86,32 @@ fn select(repo: &Repo, args: &DiffArgs, here: Option<&Workspace>) -> Outcome<Sel
     if selection != Selection::Session(None) {
         return Ok(repo.select(&selection, here)?);
     }
-    match repo.select(&Selection::NewestSession, here) {
-        Err(Error::NoStepInForce(_)) => Ok(Selected::new(Vec::new(), None)),
+    let selection = newest_start(repo, here)?
+        .map_or(Selection::NewestSession, |name| Selection::Session(Some(name)));
+    match repo.select(&selection, here) {
+        Err(Error::NoStepInForce(_) | Error::EmptySelection(_)) => {
+            Ok(Selected::new(Vec::new(), None))
+        }
         selected => Ok(selected?),
     }
+}
+
+/// The session that has started here since the workspace's newest step, if one has.
+fn newest_start(repo: &Repo, here: Option<&Workspace>) -> Outcome<Option<String>> {
+    let Some(root) = here.map(Workspace::root) else { return Ok(None) };
+    let name = root.to_string();
+    let found = repo.visit_backward(|entry| {
+        let body = &entry.receipt.body;
+        let is_step = body.step.as_ref().is_some_and(|step| step.workspace == *root);
+        let is_start =
+            body.action == action::SESSION_START && body.metadata.text("workspace") == Some(&name);
+        if is_step && body.reversal.is_none() && !body.is_users() {
+            ControlFlow::Break(None)
+        } else if is_start && entry.authentic {
+            ControlFlow::Break(body.session().map(String::from))
+        } else {
+            ControlFlow::Continue(())
+        }
+    })?;
+    Ok(found.flatten())
 }

@@ -125,4 +125,9 @@ fn a_session_that_changed_nothing_has_an_empty_diff() {
     world.agent_with(&["--session", "earlier"], "echo 1 > a");
     world.agent_with(&["--session", "later"], "true");
     assert_eq!(world.glassbox("diff --session").ok().stdout, "");
+
+    world.agent_with(&["--session", "later"], "echo 2 > a");
+    assert_ne!(world.glassbox("diff --session").ok().stdout, "");
+    world.event("SessionStart", json!({}));
+    assert_eq!(world.glassbox("diff --session").ok().stdout, "");
 }
