@@ -300,3 +300,12 @@ fn a_file_that_a_step_keeps_open_and_opens_again_stays_its_own() {
         assert_eq!(finish(world, paused(world, &[], script, "sign")), ["log exact", "sign exact"]);
     });
 }
+
+#[test]
+fn a_file_that_short_lived_children_inherit_stays_the_steps_own() {
+    everywhere(|world, _| {
+        let script = "exec 3>>log 4>>log; for n in 1 2 3; do sleep 0.1; exec 5<log
+            (for m in $(seq 60); do /bin/echo $m >&3; done) & sleep 0.1; exec 6<log; wait; exec 5<&- 6<&-; done";
+        assert_eq!(finish(world, paused(world, &[], script, "sign")), ["log exact", "sign exact"]);
+    });
+}

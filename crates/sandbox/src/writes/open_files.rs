@@ -95,7 +95,9 @@ impl OpenFiles {
     fn search(&mut self, path: &RelPath, is_news: bool) {
         let Some(file) = self.files.get_mut(path) else { return };
         let all = writers::descriptors(file.seen.inode).into_iter();
-        let (own, others): (HashSet<_>, HashSet<_>) = all.partition(|it| (self.is_own)(it.pid));
+        let (own, mut others): (HashSet<_>, HashSet<_>) = all.partition(|it| (self.is_own)(it.pid));
+        // A child of the command's that has ended since the search is no longer known as one.
+        others.retain(|it| it.still_writes_to(file.seen.inode));
         let has_kept_all = file.descriptors.as_ref().is_none_or(|known| known.is_subset(&own));
         let has_come_and_gone = file.unclosed < 0 && has_kept_all && !own.is_empty();
         let has_come = is_news && !others.is_empty() && !file.has_other_writer;

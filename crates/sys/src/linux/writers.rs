@@ -33,6 +33,12 @@ pub struct Descriptor {
     number: u32,
 }
 
+impl Descriptor {
+    pub fn still_writes_to(&self, file: Inode) -> bool {
+        written_through(format!("/proc/{}/fd/{}", self.pid, self.number).as_ref()) == Some(file)
+    }
+}
+
 /// All that can write to `file`, among the processes that this user may inspect.
 pub fn descriptors(file: Inode) -> Vec<Descriptor> {
     written_files().filter(|(_, inode)| *inode == file).map(|(descriptor, _)| descriptor).collect()
