@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -205,6 +205,10 @@ fn by_turn<'e>(entries: &[&'e Entry]) -> Vec<Vec<&'e Entry>> {
     groups
 }
 
+fn workspace_of(entry: &Entry) -> Option<&str> {
+    entry.receipt.body.metadata.text("workspace")
+}
+
 fn show(groups: &[Vec<&Entry>]) {
     let widest = |text: &dyn Fn(&Entry) -> String, limit: usize| {
         groups.iter().flatten().map(|entry| width(&safe(text(entry)))).max().unwrap_or(0).min(limit)
@@ -218,12 +222,19 @@ fn show(groups: &[Vec<&Entry>]) {
         },
         WIDEST_TARGET,
     ) + 2;
-    let mut day = String::new();
+    let workspaces: HashSet<_> =
+        groups.iter().flatten().filter_map(|it| workspace_of(it)).collect();
+    let (mut day, mut place) = (String::new(), None);
     for group in groups {
         for (at, entry) in group.iter().enumerate() {
             let (receipt, body) = (&entry.receipt, &entry.receipt.body);
             if std::mem::replace(&mut day, local(receipt.created_at, "%A %F")) != day {
                 say!("{DIM}{day}{DIM:#}");
+            }
+            if let Some(workspace) = workspace_of(entry).filter(|_| workspaces.len() > 1)
+                && place.replace(workspace) != Some(workspace)
+            {
+                say!("{DIM}in {}{DIM:#}", safe(workspace));
             }
             let branch = match turn_of(group[0]).filter(|_| body.action != action::PROMPT) {
                 Some(_) if at + 1 == group.len() => "└ ",

@@ -84,3 +84,13 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!((child.wait().unwrap().code(), &*complaints), (Some(0), ""));
     }
 }
+
+#[test]
+fn a_log_of_several_projects_says_where_each_step_ran() {
+    let mut world = World::with("mkdir ../other");
+    world.agent("touch a");
+    assert!(!world.glassbox("log").ok().stdout.contains("/project"));
+    world.project = world.home.join("other");
+    world.agent("touch b");
+    world.glassbox("log").ok().says("/project\n#1").says("/other\n#2");
+}

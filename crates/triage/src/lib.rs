@@ -8,4 +8,4 @@ mod risk;
 pub mod terminal;
 
 pub use redact::{MARKER, Redactor, SHORTEST_HELD, hold, likely_secrets, redact, redact_lines};
-pub use risk::{Label, is_credential_path, label};
+pub use risk::{Label, NAMES_ENV_FILE, is_credential_path, label};

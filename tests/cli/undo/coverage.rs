@@ -106,3 +106,12 @@ fn a_step_whose_capture_failed_is_not_passed_over_in_silence() {
         world.glassbox(line).exits(1).says(&remark);
     }
 }
+
+#[test]
+fn a_plan_says_that_a_folder_which_was_left_out_is_gone() {
+    let world = World::with("mkdir node_modules; echo 1 | tee package.json a node_modules/m");
+    world.agent("rm a");
+    assert!(!world.glassbox("undo -y").ok().says("node_modules").stdout.contains("gone"));
+    world.agent("rm -r a node_modules");
+    world.glassbox("undo -y").ok().says("node_modules  gone");
+}

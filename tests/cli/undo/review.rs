@@ -291,3 +291,15 @@ fn undoing_only_the_new_name_of_a_renamed_file_is_warned_of() {
             .contains("neither")
     );
 }
+
+#[test]
+fn commands_that_only_name_an_env_file_share_a_line_after_other_risks() {
+    let world = World::with("echo A=1 > .env; mkdir old");
+    for script in ["rm -rf old", "cat .env > a", "cat .env > b", "cat .env > c"] {
+        world.agent_with(SESSION, script);
+    }
+    let review = world.glassbox("review").ok().stdout;
+    let risks: Vec<_> = review.lines().filter(|line| line.starts_with("high risk")).collect();
+    let [first, second] = risks[..] else { panic!("{review}") };
+    assert!(first.contains("rm -rf old") && second.contains("as do #3 #2"), "{review}");
+}

@@ -11,6 +11,7 @@ mod submitted;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow::{Break, Continue};
+use std::path::Path;
 
 use glassbox_history::Store;
 use glassbox_history::undo::{Conflict, Options, Plan, Planner, StepChanges};
@@ -327,6 +328,12 @@ fn plan(planner: &Planner, entries: Vec<Entry>, paths: &[RelPath]) -> Result<Und
     }
     let plan = Plan::build(planner, steps, &|path| repaired.contains(path))?;
     let extent = if is_all { Extent::Whole } else { Extent::SomePaths };
-    let uncovered = uncovered.into_iter().collect();
+    let mut uncovered = Vec::from_iter(uncovered);
+    // Or the plan for `git clean` would read as if `node_modules` were still there.
+    for Uncovered { path, reason } in &mut uncovered {
+        if matches!(Path::new(&**planner.workspace).join(&*path).try_exists(), Ok(false)) {
+            *reason = format!("gone, and has to be made again ({reason})");
+        }
+    }
     Ok(Undo { uncovered, network_users, unobserved, ..Undo::new(planner, entries, plan, extent) })
 }

@@ -1,8 +1,10 @@
 //! A summary in words, for a terminal.
 
 use glassbox_model::{ReceiptId, Uncovered, text};
+use glassbox_triage::NAMES_ENV_FILE;
 
 use super::{Blocked, Summary};
+use crate::Row;
 
 const GIT: &str = "in git";
 const UNCOVERED: &str = "left out";
@@ -49,21 +51,31 @@ impl Summary {
         for loss in &self.losses {
             add("not saved", Some(&loss.event_id), &loss.path, &loss.reason);
         }
-        for row in &self.risks {
-            let (id, subject, reason) = row.risk();
+        let (of_env, risks): (Vec<_>, Vec<_>) =
+            self.risks.iter().map(Row::risk).partition(|(.., reason)| *reason == NAMES_ENV_FILE);
+        for (id, subject, reason) in risks {
             add("high risk", Some(&id), subject, reason);
         }
-        for refusal in &self.refusals {
+        if let Some(((id, subject, reason), others)) = of_env.split_first() {
+            let ids: Vec<_> = others.iter().map(|(id, ..)| id.to_string()).collect();
+            let too =
+                if ids.is_empty() { String::new() } else { format!(", as do {}", ids.join(" ")) };
+            add("high risk", Some(id), subject, &format!("{reason}{too}"));
+        }
+        for (refusal, more) in
+            one_of_each_folder(&self.refusals, |it| (&it.denial.target, &it.denial.hint))
+        {
             let denial = &refusal.denial;
             let label = if denial.hint.starts_with("glassbox ") { "to allow it: " } else { "" };
-            let subject = format!("{} {}", denial.operation.name(), denial.target);
+            let subject = format!("{} {}{more}", denial.operation.name(), denial.target);
             add("refused", refusal.event_ids.last(), &subject, &format!("{label}{}", denial.hint));
         }
-        for blocked in self.put_back() {
+        for (blocked, more) in one_of_each_folder(self.put_back(), |it| (&it.path, "")) {
+            let subject = format!("{}{more}", blocked.path);
             add(
                 "put back",
                 blocked.event_ids.last(),
-                &blocked.path,
+                &subject,
                 "it could run code outside the sandbox",
             );
         }
@@ -79,6 +91,30 @@ impl Summary {
             |path: &str| self.refusals.iter().any(|it| it.denial.target.ends_with(path));
         self.blocked.iter().filter(move |blocked| !is_refused(&blocked.path))
     }
+}
+
+/// One command can be refused dozens of files in a folder. The first then stands for those with the
+/// same hint, and comes with words for the rest. `describe` gives an item's path and hint.
+fn one_of_each_folder<'i, T>(
+    items: impl IntoIterator<Item = &'i T>,
+    describe: impl Fn(&'i T) -> (&'i str, &'i str),
+) -> Vec<(&'i T, String)> {
+    const MOST_LISTED: usize = 3;
+    let kind = |item| {
+        let (path, hint) = describe(item);
+        (path.rsplit_once('/').map_or(path, |(folder, _)| folder), hint)
+    };
+    let items: Vec<_> = items.into_iter().collect();
+    let mut listed = Vec::new();
+    for (at, &item) in items.iter().enumerate() {
+        let alike: Vec<_> = (0..items.len()).filter(|&it| kind(items[it]) == kind(item)).collect();
+        if alike.len() <= MOST_LISTED {
+            listed.push((item, String::new()));
+        } else if alike[0] == at {
+            listed.push((item, format!(" and {} more beside it", alike.len() - 1)));
+        }
+    }
+    listed
 }
 
 pub struct Remark {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::dangers::{self, Call};
 use super::shell::Script;
-use super::{Label, high, is_credential_path, low, medium};
+use super::{Label, NAMES_ENV_FILE, high, is_credential_path, low, medium};
 use crate::pattern::{Pattern, among};
 
 const LONGEST_COMMAND: usize = 20_000;
@@ -43,7 +43,10 @@ pub fn label(source: &str) -> Label {
         else {
             return worst;
         };
-        worst = if label.risk > worst.risk { label } else { worst };
+        // Any other reason for the same label says more.
+        if label.risk > worst.risk || (label.risk == worst.risk && worst.reason == NAMES_ENV_FILE) {
+            worst = label;
+        }
         for script in inner.into_iter().take(MOST_SCRIPTS) {
             if !scripts.contains(&script) {
                 scripts.push(script);
@@ -65,8 +68,10 @@ fn label_script(source: &str, deadline: Instant) -> (Label, BTreeSet<String>) {
     }
     let inner = calls.iter().flat_map(|call| scripts_run_by(call, &script, &calls));
 
-    let own = if names_credentials(&script, &calls) {
+    let own = if names(&script, &calls, |path| is_credential_path(path) && !is_env_file(path)) {
         high("names a credential or security file")
+    } else if names(&script, &calls, is_env_file) {
+        high(NAMES_ENV_FILE)
     } else if script.has_errors {
         medium("could not be parsed as a shell command")
     } else if script.substitutes {
@@ -160,11 +165,18 @@ fn scripts_run_by(call: &Call, script: &Script, calls: &[Call]) -> Vec<String> {
     }
 }
 
-fn names_credentials(script: &Script, calls: &[Call]) -> bool {
+/// One of the project's own, which the sandbox masks.
+fn is_env_file(path: &str) -> bool {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_outside = path.starts_with(['/', '~', '$']) || folder.contains("..");
+    (name == ".env" || name.starts_with(".env.")) && !is_outside && !is_credential_path(folder)
+}
+
+fn names(script: &Script, calls: &[Call], is_wanted: fn(&str) -> bool) -> bool {
     let in_word = |word: &str| {
         let is_phrase = word.contains(' ');
         word.split(|c: char| c.is_whitespace() || "\"'()=,:@;".contains(c))
-            .any(|part| (!is_phrase || part.contains(['/', '.'])) && is_credential_path(part))
+            .any(|part| (!is_phrase || part.contains(['/', '.'])) && is_wanted(part))
     };
     let in_call = |call: &Call| match call.program.as_str() {
         "echo" | "printf" => false,

@@ -10,6 +10,9 @@ use glassbox_model::Risk;
 
 use crate::pattern::among;
 
+/// The reason for a command that has no other. A day's work has dozens, so a review sums them up.
+pub const NAMES_ENV_FILE: &str = "names a .env file";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Label {
     pub risk: Risk,

@@ -124,3 +124,15 @@ fn nesting_cannot_multiply_the_work() {
     assert_eq!(risk(&(0..30).fold("rm -rf x".into(), nest)), High);
     assert_eq!(risk(&"ls; ".repeat(600)), Low);
 }
+
+#[test]
+fn a_projects_env_file_is_the_reason_only_if_there_is_no_other() {
+    let reason = |command| label("shell.exec", "", Some(command)).reason;
+    for command in ["cat .env", "sh -c 'cp web/.env.local .env'"] {
+        assert_eq!(reason(command), NAMES_ENV_FILE, "{command}");
+    }
+    for command in ["cat .env ~/.npmrc", "cat ../other/.env", "cat .env; sh -c 'rm -rf x'"] {
+        assert_eq!(risk(command), High);
+        assert_ne!(reason(command), NAMES_ENV_FILE, "{command}");
+    }
+}
