@@ -45,6 +45,17 @@ pub fn of(policy: &Policy, layout: &Layout, git: &GitConfig) -> Vec<ToolFile> {
     files
 }
 
+/// The tool that takes `path` for the person's own settings, and has a command to change them.
+#[cfg(target_os = "linux")]
+pub fn tool_of(path: &Path) -> Option<&'static str> {
+    path.parent().filter(|folder| folder.ends_with(FOLDER))?;
+    match path.file_name()?.as_bytes() {
+        b"gitconfig" => Some("git"),
+        b"npmrc" => Some("npm"),
+        _ => None,
+    }
+}
+
 /// What a command gets of the person's file, by its name in [`REGISTRY_SETTINGS`].
 pub fn registry_settings(name: &str, policy: &Policy) -> Option<String> {
     let (_, variable, places) = REGISTRY_SETTINGS.iter().find(|(known, ..)| *known == name)?;

@@ -251,3 +251,24 @@ fn a_credential_store_is_not_offered_under_the_name_that_it_links_to() {
         assert!(!run.stderr.contains("glassbox allow"), "{}", run.stderr);
     });
 }
+
+#[test]
+fn a_granted_folder_can_be_removed_and_made_again() {
+    everywhere(|world, _| {
+        world.sh("git init -q; echo 1 > a; git add a; git commit -qm one; mkdir ../fix");
+        let grant = ["--write", "../fix"];
+        world.allows(&grant, "git worktree add -q ../fix; git worktree remove ../fix");
+        assert_eq!(world.sh("git worktree list | wc -l; ls -A ../fix").trim(), "1");
+        world.allows(&grant, ": > ../fix/old; rm -r ../fix; mkdir ../fix; : > ../fix/new");
+        assert_eq!(world.sh("ls ../fix"), "new\n");
+        world.exec(&grant, "rmdir ../fix").fails();
+    });
+}
+
+#[test]
+fn init_tells_of_hooks_that_no_command_could_install() {
+    let world = World::with("git init -q; mkdir .husky; echo {} > package.json");
+    world.glassbox("init --dry-run").ok().says("husky");
+    world.sh("git config core.hooksPath .husky/_");
+    assert_eq!(world.glassbox("init --dry-run").ok().stderr, "");
+}

@@ -73,3 +73,22 @@ fn a_git_setting_that_is_taken_out_is_named() {
         world.exec(&[], "git config core.hooksPath .husky/_").exits(1).says("core.hooksPath");
     });
 }
+
+#[test]
+fn a_global_git_setting_is_said_to_hold_only_in_the_sandbox() {
+    everywhere(|world, _| {
+        let run = world.exec(&[], "git config --global a.b c; git config --global a.b").ok();
+        assert_eq!(run.says("only in this sandbox").stdout, "c\n");
+        world.allows(&[], "git config --global --list");
+    });
+}
+
+#[test]
+fn a_review_has_one_line_for_many_refusals_in_one_folder() {
+    everywhere(|world, _| {
+        let script = ": > a; for n in 1 2 3 4 5; do echo > /usr/lib/file$n || :; done";
+        world.exec(&["--session", "s"], script).ok();
+        let review = world.glassbox("review").ok().says("file1 and 4 more beside it").stdout;
+        assert!(!review.contains("file2"), "{review}");
+    });
+}

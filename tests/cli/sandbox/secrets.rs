@@ -66,10 +66,12 @@ fn an_edit_keeps_the_real_values_and_is_undone_exactly() {
             "mv .env .env.old; cp .env.old .env",
             "t=$(mktemp); grep -v PORT .env > $t; mv $t .env",
             "grep -v PORT .env > .env.new; mv .env.new .env",
+            "sed -i.old s/3000/4000/ .env",
+            "mv apps/web/.env.local .env",
             "rm -r apps",
         ] {
-            // Without a mount, `mv` and `cp` find that they have opened another file than they saw.
-            if level == Level::Landlock && edit.starts_with("mv") {
+            // Without a mount, `cp` finds that it has opened another file than it saw.
+            if level == Level::Landlock && edit.contains("cp ") {
                 continue;
             }
             let files = "cat .env .env.old apps/web/.env.local 2>/dev/null; ls -A";
@@ -97,7 +99,7 @@ fn an_edit_that_cannot_be_carried_over_fails_and_changes_nothing() {
             world.exec(&[], edit).fails().says("Ask the user");
             assert_eq!(world.read(".env"), FILE);
         }
-        world.exec(&[], "sed -i.bak s/3000/4000/ .env").fails().says("edit it in place");
+        world.exec(&[], "ln .env other").fails().says("cannot be linked");
     });
 }
 
@@ -265,6 +267,8 @@ fn one_that_is_put_back_beside_a_server_has_its_values_at_once_and_the_server_ne
             }
             assert_eq!(world.read(".env"), FILE, "{scripts:?}");
         }
+        world.exec(&session, "sed -i.bak s/3000/4000/ .env; rm .env.bak").ok();
+        assert_eq!(world.read(".env"), FILE.replace("3000", "4000"));
         let seen = world.exec(&session, "sleep 0.1; cat $TMPDIR/seen").ok().stdout;
         assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
         world.glassbox("sandbox rm s").ok();
@@ -298,16 +302,24 @@ fn a_copy_that_git_could_commit_gets_no_real_values() {
 
 #[test]
 fn values_that_are_put_back_later_belong_to_no_step() {
-    with_env_files(|world, level| {
-        if level == Level::Namespaces {
-            world.exec(&[], "mv .env backup").ok().says("holds placeholders");
-        } else {
-            world.exec(&[], "cat .env > backup; rm .env").ok();
-        }
+    with_env_files(|world, _| {
+        world.exec(&[], "mv .env backup").ok().says("holds placeholders");
         world.sh("mv backup .env");
         world.exec(&[], ": > other").ok();
         assert_eq!(world.read(".env"), FILE);
         world.glassbox("undo -y").ok();
         assert_eq!((&*world.read(".env"), world.has("other")), (FILE, false));
+    });
+}
+
+#[test]
+fn renaming_one_plants_no_protected_file() {
+    with_env_files(|world, _| {
+        let script = "mv .env .mcp.json";
+        world.exec(&[], script).fails();
+        assert!(!world.has(".mcp.json"));
+        world.glassbox("undo -y").ok();
+        assert_eq!(world.read(".env"), FILE);
+        world.sh(&format!("{script}; test -e .mcp.json"));
     });
 }

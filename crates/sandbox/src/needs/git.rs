@@ -37,6 +37,12 @@ pub fn add_needs(needs: &mut Needs, policy: &Policy) {
             needs.add(Grant::Preset("ssh-agent".into()), format!("to log in to the remote {name}"));
         }
     }
+    // Its first install sets that, which no confined command may do.
+    if policy.workspace.root().join(".husky").is_dir()
+        && git(&["config", "--get", "core.hooksPath"]).is_empty()
+    {
+        needs.pass_over("husky's hooks are not installed yet. Run `npm install` yourself once, or `glassbox accept` after a command has".into());
+    }
     let is_on = |key: &str| git(&["config", "--type=bool", "--get", key]).trim() == "true";
     if let Some(key) = ["commit.gpgsign", "tag.gpgsign"].into_iter().find(|key| is_on(key)) {
         let is_ssh = git(&["config", "--get", "gpg.format"]).trim() == "ssh";

@@ -32,6 +32,8 @@ pub struct Broker {
     /// Mounts that are known to be part of the command's view.
     mounts: HashSet<u64>,
     aliases: Aliases,
+    /// Granted folders that the command has emptied, and believes to be gone.
+    removed_grants: HashSet<PathBuf>,
 }
 
 pub enum Outcome {
@@ -51,7 +53,8 @@ struct Place {
 
 impl Broker {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        Self { folders, mounts: HashSet::new(), aliases: Aliases::default() }
+        let (mounts, aliases, removed_grants) = Default::default();
+        Self { folders, mounts, aliases, removed_grants }
     }
 
     /// A descriptor that the command inherited belongs to the host's view, where its path means
@@ -134,15 +137,23 @@ impl SyscallHandler {
     }
 
     pub(super) fn broker(&self, broker: &mut Broker, tracee: &Tracee) -> Outcome {
-        let change = match FileChange::of(tracee) {
-            Ok(change) => change,
+        match FileChange::of(tracee) {
+            Ok(change) => self.answer_change(broker, tracee, &change),
             // Another thread could make the folder before the kernel looks, and Landlock would
             // then refuse a call that the policy allows.
             Err(Some(missing)) if self.plan.layout.rule(&missing).access == Access::Write => {
-                return Outcome::Answered(perform::answer(Err(Errno::NOENT), false));
+                Outcome::Answered(perform::answer(Err(Errno::NOENT), false))
             }
-            Err(_) => return Outcome::NotBrokered,
-        };
+            Err(_) => Outcome::NotBrokered,
+        }
+    }
+
+    pub(super) fn answer_change(
+        &self,
+        broker: &mut Broker,
+        tracee: &Tracee,
+        change: &FileChange,
+    ) -> Outcome {
         let places: Option<Vec<_>> =
             change.targets().into_iter().map(|it| self.place(broker, tracee, it)).collect();
         // Its id may have gone to another process, whose memory and folders we have read.
@@ -153,8 +164,19 @@ impl SyscallHandler {
             matches!(change, FileChange::Open(_, flags, _) if flags.contains(OFlags::CLOEXEC));
         let paths: Vec<_> = places.iter().map(|place| &*place.path).collect();
         paths.iter().for_each(|path| self.forget_temporary_file(path));
+        if let (FileChange::Rename(from, to, flags), [old, new]) = (change, &places[..])
+            && (*flags - RenameFlags::NOREPLACE).is_empty()
+            && old.is_brokered
+            && new.is_brokered
+            && let Some(file) = self.masked_to_move(&old.path, &new.path)
+        {
+            let replaces = flags.is_empty() && new.found.is_some();
+            let moved = self.move_masked((broker, tracee), &file, (from, to), replaces);
+            return Outcome::Answered(Answer::Return(moved));
+        }
+        self.mention_copied_settings(change, &paths);
         if let Some(outcome) =
-            self.draft(tracee, &change, &paths).or_else(|| self.change_masked(&change, &paths))
+            self.draft(tracee, change, &paths).or_else(|| self.change_masked(change, &paths))
         {
             let outcome = outcome.map_err(|it| Errno::from_io_error(&it).unwrap_or(Errno::ACCESS));
             return Outcome::Answered(perform::answer(outcome, closes_on_exec));
@@ -162,7 +184,7 @@ impl SyscallHandler {
             return Outcome::NotBrokered;
         }
         let fail = |errno| Outcome::Answered(perform::answer(Err(errno), false));
-        match (&change, places.as_slice()) {
+        match (change, places.as_slice()) {
             // The descriptor does not tell what name the file has by now, and it may be protected.
             (_, [place, ..]) if change.targets()[0].name.is_none() && place.has_another_name() => {
                 return fail(Errno::ACCESS);
@@ -173,6 +195,14 @@ impl SyscallHandler {
                     && std::fs::read_dir(&place.path).is_ok_and(|mut it| it.next().is_some()) =>
             {
                 return fail(Errno::NOTEMPTY);
+            }
+            // It is a mount, and stays. Failing would fail `rm -r` and `git worktree remove`.
+            (FileChange::Remove(_, AtFlags::REMOVEDIR), [place]) if self.is_granted(place) => {
+                broker.removed_grants.insert(place.path.clone());
+                return Outcome::Answered(Answer::Return(Ok(())));
+            }
+            (FileChange::MakeFolder(..), [place]) if broker.removed_grants.remove(&place.path) => {
+                return Outcome::Answered(Answer::Return(Ok(())));
             }
             (FileChange::Rename(..) | FileChange::Remove(..), all)
                 if all.iter().any(|place| self.stays_in_place(place)) =>
@@ -192,10 +222,7 @@ impl SyscallHandler {
                     && self.plan.layout.rule(&from.path).reason == Reason::Cache =>
             {
                 let create = |flags, mode| {
-                    let new = Target {
-                        handle: fcntl_dupfd_cloexec(&new.handle, 0)?,
-                        name: new.name.clone(),
-                    };
+                    let new = new.try_clone()?;
                     self.change(broker, tracee, &FileChange::Open(new, flags, mode), &places[1..])
                 };
                 let copied = package_files::copy_for_link(source, new, create);
@@ -217,7 +244,7 @@ impl SyscallHandler {
             }
             _ => {}
         }
-        let outcome = self.change(broker, tracee, &change, &places);
+        let outcome = self.change(broker, tracee, change, &places);
         Outcome::Answered(perform::answer(outcome, closes_on_exec))
     }
 
@@ -228,6 +255,11 @@ impl SyscallHandler {
         place.is_brokered
             && (place.found.is_some_and(is_mount)
                 || *self.plan.layout.rule(&place.path).path == *place.path)
+    }
+
+    fn is_granted(&self, place: &Place) -> bool {
+        let rule = self.plan.layout.rule(&place.path);
+        place.is(FileType::Directory) && rule.reason == Reason::Granted && *rule.path == *place.path
     }
 
     fn change(
@@ -260,7 +292,7 @@ impl SyscallHandler {
             guard.note_commits_before(path);
         }
         if is_move && let Some(file) = paths.first().and_then(|from| guard.reverted_by(from)) {
-            let hint = "this commit would revert a version of it that the user has not accepted yet; leave it out, with `git restore --staged`";
+            let hint = "this commit would revert a version of it that the user has not accepted yet; leave it out, with `git restore --staged`, or ask them to run `glassbox accept`";
             self.deny(Operation::Write, &file, hint.into());
             return Err(Errno::ACCESS);
         }

@@ -15,11 +15,12 @@ use rustix::io::Errno;
 
 use super::SyscallHandler;
 use super::calls::{self, Use, WRITING, operands};
+use super::file_change::FileChange;
 use super::tracee::{Caller, Tracee, resolve_on_host};
 use crate::linux::Level;
 use crate::writes::Unsaved;
 use crate::{Access, Observation, Reason, Rule};
-use crate::{key_agents, routine};
+use crate::{key_agents, routine, tool_files};
 
 impl SyscallHandler {
     /// Returns an answer only for a file that the command does not open by itself.
@@ -67,6 +68,17 @@ impl SyscallHandler {
         glassbox_sys::dir::set_mode(&file, 0o600).ok()?;
         file.write_all_at(settings.as_bytes(), 0).ok()?;
         Some(Answer::Descriptor { file: file.into(), closes_on_exec: flags & libc::O_CLOEXEC != 0 })
+    }
+
+    /// `git config --global` and `npm config set` succeed, and change only the sandbox's copy.
+    pub(super) fn mention_copied_settings(&self, change: &FileChange, paths: &[&Path]) {
+        if matches!(change, FileChange::Open(..) | FileChange::Rename(..))
+            && let Some(tool) = paths.last().and_then(|path| tool_files::tool_of(path))
+        {
+            self.reporter.report(Observation::Warning(format!(
+                "this change to {tool}'s own settings holds only in this sandbox. To keep it, make it outside"
+            )));
+        }
     }
 
     fn in_workspace(&self, path: &Path) -> Option<RelPath> {

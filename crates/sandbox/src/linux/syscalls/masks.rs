@@ -33,8 +33,7 @@ use crate::{Access, Observation};
 const TIME_TO_WRITE: Duration = Duration::from_secs(2);
 pub(super) const CLOSED_HINT: &str =
     "it may hold secrets, and cannot be masked: it is not UTF-8 text, or is too large";
-const MOVE_HINT: &str =
-    "it holds secrets, so it cannot be renamed or linked; use `cp` or `mv`, or edit it in place";
+const LINK_HINT: &str = "it holds secrets, so it cannot be linked; copy it";
 
 #[derive(Default)]
 pub struct Edits {
@@ -43,10 +42,10 @@ pub struct Edits {
     /// Files that are not masked, and that it may still be writing to, with when it began.
     writing: BTreeMap<PathBuf, SystemTime>,
     pub(super) written: BTreeSet<PathBuf>,
-    /// Those with secrets that `mv` has copied and removed.
+    /// Those with secrets that have been copied and removed.
     pub(super) moved: BTreeSet<PathBuf>,
-    /// The rename that `mv` has last tried with its flag.
-    tried_move: Option<(PathBuf, PathBuf)>,
+    /// The one that the command has last tried to rename.
+    pub(super) being_moved: Option<PathBuf>,
     /// When those that hold nothing but its own text were last modified.
     own: BTreeMap<PathBuf, SystemTime>,
 }
@@ -142,6 +141,13 @@ impl SyscallHandler {
         copy.update(&masked.unwrap_or_default())
     }
 
+    /// The file at `from`, if renaming it to `to` takes a copy.
+    pub(super) fn masked_to_move(&self, from: &Path, to: &Path) -> Option<Masked> {
+        let file = self.masked(from).filter(|file| !file.is_closed() && from != to)?;
+        let is_being_edited = self.edits().drafts.contains_key(from);
+        (!is_being_edited && (file.hides_anything() || self.masked(to).is_none())).then_some(file)
+    }
+
     /// `paths` are where the change's targets lie. `None` if the broker is to make it as usual.
     pub(super) fn change_masked(&self, change: &FileChange, paths: &[&Path]) -> Option<Outcome> {
         let is_move = matches!(change, FileChange::Rename(..));
@@ -162,17 +168,15 @@ impl SyscallHandler {
                 self.deny(Operation::Write, &file.path, CLOSED_HINT.into());
                 Err(Errno::ACCESS.into())
             }
-            // `mv` then copies what it can read, which is the masked text. It alone passes a flag, and
-            // tries again without that if the new name is taken.
-            (FileChange::Link(..) | FileChange::Rename(..), &[from, to], [Some(file), other])
-                if !is_move || file.hides_anything() || other.is_none() =>
+            (FileChange::Link(..), _, [Some(file), _]) => {
+                self.deny(Operation::Write, &file.path, LINK_HINT.into());
+                Err(Errno::XDEV.into())
+            }
+            // Out of the brokered folders. `mv` then copies what it can read, which is the masked text.
+            (FileChange::Rename(..), _, [Some(file), other])
+                if file.hides_anything() || other.is_none() =>
             {
-                let names = Some((from.into(), to.into()));
-                if matches!(change, FileChange::Rename(.., flags) if !flags.is_empty()) {
-                    self.edits().tried_move = names;
-                } else if self.edits().tried_move != names {
-                    self.deny(Operation::Write, &file.path, MOVE_HINT.into());
-                }
+                self.edits().being_moved = Some(file.path.clone());
                 Err(Errno::XDEV.into())
             }
             (FileChange::Rename(.., flags), &[from, to], _)
@@ -269,7 +273,7 @@ impl SyscallHandler {
         }
         let masked = self.masked(path);
         let held_secrets = masked.as_ref().is_some_and(|file| !file.secrets.is_empty());
-        let is_moved = self.edits().tried_move.as_ref().is_some_and(|(from, _)| from == path);
+        let is_moved = self.edits().being_moved.as_deref() == Some(path);
         self.edits().moved.extend((held_secrets && is_moved).then(|| path.into()));
         let is_always_masked = masked.is_some_and(|file| file.always_masked.is_some());
         let removed = self.secrets().removed.as_ref().filter(|_| is_always_masked);

@@ -14,6 +14,7 @@ mod file_change;
 mod files;
 mod kept_sockets;
 mod mask_watch;
+mod masked_move;
 mod masks;
 mod misses;
 mod modes;

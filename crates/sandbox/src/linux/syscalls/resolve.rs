@@ -3,7 +3,7 @@
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{self, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags};
-use rustix::io::{Errno, Result};
+use rustix::io::{Errno, Result, fcntl_dupfd_cloexec};
 
 use super::tracee::Tracee;
 
@@ -14,6 +14,12 @@ const MOST_LINKS: u8 = 40;
 pub struct Target {
     pub handle: OwnedFd,
     pub name: Option<Vec<u8>>,
+}
+
+impl Target {
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self { handle: fcntl_dupfd_cloexec(&self.handle, 0)?, name: self.name.clone() })
+    }
 }
 
 pub struct Resolver<'r> {
