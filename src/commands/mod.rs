@@ -1,3 +1,4 @@
+mod accept;
 mod allow;
 mod anchor;
 mod blame;
@@ -120,6 +121,8 @@ enum Command {
     Prune(prune::PruneArgs),
     /// Let confined commands do more, or answer their open questions
     Allow(allow::AllowArgs),
+    /// Show a change to a protected file that was put back, and let it stand
+    Accept(accept::AcceptArgs),
     /// Read what this project will need from outside the sandbox, and offer to allow it
     Init(init::InitArgs),
     /// Inspect and test the sandbox
@@ -173,6 +176,7 @@ impl Cli {
             Command::Head(args) => head::run(context, &args),
             Command::Prune(args) => prune::run(context, &args),
             Command::Allow(args) => allow::run(context, &args),
+            Command::Accept(args) => accept::run(context, &args),
             Command::Init(args) => init::run(context, &args),
             Command::Sandbox(command) => sandbox::run(context, &command),
             Command::Config(command) => config::run(context, command),

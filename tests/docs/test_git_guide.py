@@ -114,3 +114,14 @@ def test_a_worktree_is_added_in_a_granted_folder(home, network, open_page):
     open_page(network).type_the_rest()
 
     assert (home.home / "fix/app.py").read_text() == "one\n"
+
+
+@pytest.mark.follows(PAGE, "hooks-and-configuration")
+def test_a_setting_that_was_put_back_is_accepted(network, open_page):
+    page = open_page(network)
+
+    page.type("glassbox exec", status=1)
+    page.shell.check("! git config core.hooksPath")
+    page.type("glassbox accept")
+
+    assert page.shell.check("git config core.hooksPath") == ".husky/_\n"

@@ -90,7 +90,11 @@ impl Refusals {
             return status;
         }
         listener.warn("this command failed: a protected file is not as it meant to leave it");
-        listener.hint("Check `git status` before you commit. The user can accept the change, or run the command outside the sandbox.");
+        listener.hint(if is_put_back {
+            "Trying again, `git restore` and `git stash` cannot help. Ask the user to run `glassbox accept`, and check `git status` before you commit."
+        } else {
+            "Check `git status` before you commit. The user can run the command outside the sandbox."
+        });
         if status.success() { ExitStatus::from_raw(1 << 8) } else { status }
     }
 }

@@ -20,7 +20,7 @@ use crate::sequence::{Sequence, StateDir, summary};
 use crate::{Repo, Result};
 
 /// As large as a file that the sandbox can put back.
-const LARGEST_FILE: u64 = 16 << 20;
+pub(crate) const LARGEST_FILE: u64 = 16 << 20;
 
 impl Repo<'_> {
     /// Where the sandbox notes what protected files held, and what it has put back.
@@ -75,7 +75,7 @@ impl Sequence<'_> {
             let receipt = receipts.iter().find(|receipt| receipt.record_id == record_id);
             if let Some(receipt) = receipt.filter(|_| has_changes) {
                 listener.warn(&format!(
-                    "put back {}, which could run code outside the sandbox. If the change was wanted: glassbox undo {} --force",
+                    "put back {}, which could run code outside the sandbox. To read the change, and accept it: glassbox accept {}",
                     names_in(receipt), receipt.id.0
                 ));
             }

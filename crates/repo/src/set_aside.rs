@@ -1,21 +1,25 @@
 //! Changes to protected files that the sandbox has put back, and that a person may yet accept.
 
 use std::ops::ControlFlow::{Break, Continue};
+use std::path::Path;
 
+use glassbox_history::undo::Verdict;
 use glassbox_history::{Node, Store};
-use glassbox_model::{AbsPath, ReceiptId, RelPath};
+use glassbox_ledger::Entry;
+use glassbox_model::{AbsPath, IoContext, ReceiptId, RelPath};
+use glassbox_sandbox::protected;
 
-use crate::inspect::changes_of;
-use crate::{Project, Repo, Result, Selection, UndoRequest, repair};
+use crate::{Error, Project, Repo, Result, Selection, Undo, UndoRequest, repair};
 
 /// A repair is recorded at its command's end, or a moment before.
 const MOST_RECEIPTS_READ: usize = 200;
 
 /// What one repair took out.
 pub struct SetAside {
-    pub receipt: ReceiptId,
-    /// Each as it is, and as the command left it.
+    /// Each as it is, and as it would be.
     pub files: Vec<(RelPath, FileVersion, FileVersion)>,
+    /// It fails if one of the files changes meanwhile, so they end up as the person saw them.
+    undo: Undo,
 }
 
 pub enum FileVersion {
@@ -24,54 +28,87 @@ pub enum FileVersion {
     Link(Vec<u8>),
 }
 
+/// The files that `entry` has put back, if it is a repair in `project`.
+fn repaired_by<'e>(entry: &'e Entry, project: &Project) -> &'e [RelPath] {
+    let body = &entry.receipt.body;
+    let step = body.step.as_ref().filter(|it| it.workspace == *project.workspace.root());
+    step.filter(|_| body.reversal.is_some() && entry.authentic).map_or(&[], |step| &step.repaired)
+}
+
 impl Repo<'_> {
-    /// The newest repair of each of `paths`.
-    pub fn set_aside(&self, project: &Project, paths: &[AbsPath]) -> Result<Vec<SetAside>> {
+    /// The newest repair of each of `paths`, oldest first, unless it has been accepted.
+    pub fn repairs_of(&self, project: &Project, paths: &[AbsPath]) -> Result<Vec<ReceiptId>> {
         self.settle(project)?;
         let (mut left, mut read) = (repair::within(&project.workspace, paths), 0);
         let mut repairs = Vec::new();
         self.visit_backward(|entry| {
-            let body = &entry.receipt.body;
-            let step = body.step.as_ref().filter(|it| it.workspace == *project.workspace.root());
-            if let Some(step) = step.filter(|_| body.reversal.is_some() && entry.authentic)
-                && left.extract_if(.., |path| step.repaired.contains(path)).count() > 0
+            let repaired = repaired_by(&entry, project);
+            if left.extract_if(.., |path| repaired.contains(path)).count() > 0
                 && entry.standing.undone.is_none()
             {
-                repairs.push(entry.receipt);
+                repairs.insert(0, entry.receipt.id);
             }
             read += 1;
             if left.is_empty() || read == MOST_RECEIPTS_READ { Break(()) } else { Continue(()) }
         })?;
-        let (store, mut all) = (self.store()?, Vec::new());
-        for receipt in repairs.into_iter().rev() {
-            let mut files = Vec::new();
-            for change in changes_of(&store, &receipt)? {
-                files.push((
-                    change.path,
-                    version(&store, change.after)?,
-                    version(&store, change.before)?,
-                ));
-            }
-            all.push(SetAside { receipt: receipt.id, files });
-        }
-        Ok(all)
+        Ok(repairs)
     }
 
-    /// Undoes the repair. It merges nothing, so the files end up as the person saw them.
-    pub fn accept(&self, project: &Project, set_aside: &SetAside) -> Result<()> {
-        let selected =
-            self.select(&Selection::Receipt(set_aside.receipt), Some(&project.workspace))?;
-        let request = UndoRequest { force: true, no_merge: true, ..UndoRequest::default() };
-        self.apply_undo(project, &self.plan_undo(project, selected, &request)?, false).map(drop)
+    /// It fails if that one has been accepted. An older one may well have been left on purpose.
+    pub fn newest_repair(&self, project: &Project) -> Result<ReceiptId> {
+        self.settle(project)?;
+        let newest = self.visit_backward(|entry| match repaired_by(&entry, project) {
+            [] => Continue(()),
+            _ => Break(entry),
+        })?;
+        let open = newest.filter(|entry| entry.standing.undone.is_none());
+        open.map(|entry| entry.receipt.id).ok_or(Error::NothingToAccept)
+    }
+
+    /// Later changes to the same files are kept, where they can be merged.
+    pub fn set_aside(&self, project: &Project, repair: ReceiptId) -> Result<SetAside> {
+        let selected = self.select(&Selection::Receipt(repair), Some(&project.workspace))?;
+        if selected.entries.iter().any(|entry| repaired_by(entry, project).is_empty()) {
+            return Err(Error::NotARepair(repair));
+        }
+        let request = UndoRequest { force: true, ..UndoRequest::default() };
+        let undo = self.plan_undo(project, selected, &request)?;
+        let (store, mut files) = (self.store()?, Vec::new());
+        for action in undo.actions() {
+            let merged = match &action.item.verdict {
+                Verdict::Merge { text, .. } => text.as_deref(),
+                _ => None,
+            };
+            let now = version_on_disk(&undo.workspace.join(action.path))?;
+            files.push((action.path.clone(), now, version(&store, action.target, merged)?));
+        }
+        Ok(SetAside { files, undo })
+    }
+
+    /// Undoes the repair, and returns the receipt for that.
+    pub fn accept(&self, project: &Project, set_aside: &SetAside) -> Result<ReceiptId> {
+        Ok(self.apply_undo(project, &set_aside.undo, false)?.receipt.id)
     }
 }
 
-fn version(store: &Store, node: Node) -> Result<FileVersion> {
+/// The result of a merge is not in the store yet.
+fn version(store: &Store, node: &Node, merged: Option<&[u8]>) -> Result<FileVersion> {
     Ok(match node {
-        Node::File { content, meta, .. } => {
-            FileVersion::File { bytes: store.read(content)?, is_executable: meta.mode & 0o100 != 0 }
+        Node::File { content, meta, .. } => FileVersion::File {
+            bytes: merged.map_or_else(|| store.read(*content), |text| Ok(text.into()))?,
+            is_executable: meta.mode & 0o100 != 0,
+        },
+        Node::Symlink { target, .. } => FileVersion::Link(target.clone()),
+        _ => FileVersion::Absent,
+    })
+}
+
+fn version_on_disk(path: &Path) -> Result<FileVersion> {
+    Ok(match protected::Entry::read(path, repair::LARGEST_FILE).at("read", path)? {
+        protected::Entry::File { bytes, mode, .. } => {
+            FileVersion::File { bytes, is_executable: mode & 0o100 != 0 }
         }
-        Node::Symlink { target, .. } => FileVersion::Link(target),
+        protected::Entry::Link(target) => FileVersion::Link(target),
         _ => FileVersion::Absent,
     })
 }

@@ -64,8 +64,10 @@ fn a_version_from_a_commit_that_a_command_made_or_fetched_is_never_seen_by_the_h
                 world.exec(&[], step).ok();
                 world.sh("git tag -f marker");
             }
-            let run =
-                world.exec(&[], &format!("{script}; cat {SETTINGS}")).exits(1).says("--force");
+            let run = world
+                .exec(&[], &format!("{script}; cat {SETTINGS}"))
+                .exits(1)
+                .says("glassbox accept");
             assert_eq!((&*run.stdout, &*world.read(SETTINGS)), ("1\n", "1\n"));
             world.sh("git switch -qf main; git switch -q evil");
             assert_eq!(world.read(SETTINGS), "evil\n");
@@ -169,7 +171,8 @@ fn a_fetched_file_that_the_person_accepts_then_comes_and_goes() {
         make_branches(world);
         world.sh("git clone -q . ../theirs; cd ../theirs; echo {} > .mcp.json; git add .; git commit -qm theirs");
         let run = world.exec(&["--read", "~/theirs"], "git pull -q ~/theirs main").exits(1);
-        let advice = run.stderr.split_once("wanted: glassbox ").unwrap().1.lines().next().unwrap();
+        let advice =
+            run.stderr.split_once("accept it: glassbox ").unwrap().1.lines().next().unwrap();
         world.glassbox(&format!("{advice} -y")).ok();
         world.allows(&[], "git switch -q next; test ! -e .mcp.json; git switch -q main");
         assert_eq!(world.sh("git status --porcelain; cat .mcp.json"), "{}\n");
@@ -213,11 +216,46 @@ fn no_commit_reverts_a_pulled_version_that_was_put_back() {
 }
 
 #[test]
+fn a_pulled_version_is_shown_and_accepted_and_the_agent_goes_on() {
+    everywhere(|world, _| {
+        make_branches(world);
+        world.glassbox("accept -y").exits(1);
+        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
+            echo theirs > .claude/settings.json; git commit -qam theirs");
+        world.exec(&[], "git pull -q mate main").fails().says("cannot help");
+        world.exec(&[], &format!("git restore {SETTINGS}")).fails();
+        let own = format!("{} accept -y", world.binary.display());
+        world.exec(&["--read", world.binary.to_str().unwrap()], &own).fails().says("Ask the user");
+        world.glassbox("accept").exits(1).says("+theirs").says("no terminal");
+        assert_eq!(world.read(SETTINGS), "1\n");
+        world.glassbox("accept -y").ok();
+        assert_eq!(
+            world.allows(&[], "git status --short; git switch -qc new HEAD^; git switch -q main"),
+            ""
+        );
+        assert_eq!(world.read(SETTINGS), "theirs\n");
+        world.glassbox("accept -y").exits(1).says("is waiting");
+    });
+}
+
+#[test]
+fn accepting_a_git_setting_keeps_those_that_were_made_since() {
+    everywhere(|world, _| {
+        world.sh("git init -q; git config a.b 1; git config c.d 2; git config e.f 3");
+        world.exec(&[], "git config core.pager less; : > file").fails();
+        world.sh("git config user.name Since");
+        world.glassbox("accept 2 -y").exits(1).says("put back no protected file");
+        world.glassbox("accept 1 -y").ok().says("pager = less");
+        assert_eq!(world.sh("git config core.pager; git config user.name"), "less\nSince\n");
+    });
+}
+
+#[test]
 fn an_accepted_hook_can_run_though_its_installer_never_set_its_mode() {
     everywhere(|world, _| {
         world.sh("git init -q");
         world.exec(&[], "echo '#!/bin/sh' > .git/hooks/pre-commit").fails();
-        world.glassbox("undo 1 --force -y").ok();
+        world.glassbox("accept -y").ok();
         world.sh("test -x .git/hooks/pre-commit");
     });
 }

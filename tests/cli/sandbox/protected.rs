@@ -81,7 +81,7 @@ fn a_repair_keeps_the_harmless_part_and_is_undone_only_by_force() {
     everywhere(|world, _| {
         world.sh(REPOSITORIES);
         let before = world.tree();
-        world.exec(&[], "git remote add origin ../x; git config alias.x '!planted'; touch a .git/hooks/pre-commit").exits(1).says("undo 1 --force");
+        world.exec(&[], "git remote add origin ../x; git config alias.x '!planted'; touch a .git/hooks/pre-commit").exits(1).says("accept 1");
         assert_eq!(
             (&*world.sh("git remote"), world.actions()),
             ("origin\n", ["file.rollback", "shell.exec"].map(String::from).into())

@@ -19,7 +19,7 @@ use uuid::Uuid;
 pub(crate) use self::board::Outcome;
 use self::board::Posting;
 pub use self::board::{Audience, Board};
-pub(crate) use self::changes::change_to;
+pub use self::changes::change_to;
 use self::hosts::Hosts;
 pub use self::hosts::Origin;
 use crate::grants::Granting;

@@ -53,13 +53,14 @@ impl Asker<'_> {
         // Or it would warn that the change was put back, before the person has had their say.
         let repo = self.context.telling(&Silent).open()?;
         let project = repo.project(self.workspace.clone(), &self.settings(&refused.source));
-        for set_aside in repo.set_aside(&project, &refused.repaired)? {
+        for repair in repo.repairs_of(&project, &refused.repaired)? {
+            let set_aside = repo.set_aside(&project, repair)?;
             let files = set_aside.files.iter().map(|(path, old, new)| (path.to_string(), old, new));
             let subject = change_to(files);
             let paths = quoted(set_aside.files.iter().map(|(path, ..)| path));
             told.notes.push(match subject.map_or(Outcome::NotAsked, |it| self.ask(&refused.source, origin.clone(), it, left())) {
-                Outcome::NotAsked => format!("The change to {paths} was taken back. If it was wanted: glassbox undo {} --force", set_aside.receipt.0),
-                Outcome::Unanswered => format!("The user did not answer about the change to {paths}, so it was taken back. Ask them before you try again."),
+                Outcome::NotAsked => format!("The change to {paths} was taken back. To read it, and accept it: glassbox accept {}", repair.0),
+                Outcome::Unanswered => format!("The user did not answer about the change to {paths}, so it was taken back. Do not try again: they can accept it with `glassbox accept {}`.", repair.0),
                 Outcome::Answered(Answer::No) => format!("The user refused the change to {paths}, and it was taken back. Do not try again."),
                 Outcome::Answered(_) => {
                     repo.accept(&project, &set_aside)?;
