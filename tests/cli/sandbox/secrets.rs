@@ -72,6 +72,7 @@ fn an_edit_keeps_the_real_values_and_is_undone_exactly() {
         ] {
             // Without a mount, `cp` finds that it has opened another file than it saw.
             if level == Level::Landlock && edit.contains("cp ") {
+                world.exec(&[], "cp .env copy").fails().says("use `cat");
                 continue;
             }
             let files = "cat .env .env.old apps/web/.env.local 2>/dev/null; ls -A";

@@ -22,7 +22,7 @@ use rustix::io::Errno;
 
 use super::SyscallHandler;
 use super::file_change::FileChange;
-use super::tracee::Tracee;
+use super::tracee::{Caller, Tracee};
 use crate::linux::Level;
 use crate::linux::masked_copies::MaskedCopy;
 use crate::protected::{Entry, locate};
@@ -111,7 +111,13 @@ impl SyscallHandler {
             // Programs such as `cp` check that they have opened the file that they saw.
             return self.update_copy(path).err().map(|error| Answer::Return(Err(error)));
         }
-        let file = match masked.filter(Masked::hides_anything) {
+        let masked = masked.filter(Masked::hides_anything);
+        // GNU's finds that it has opened another file than it saw, and blames a race.
+        if masked.is_some() && Caller::of(tracee.call.thread).program.ends_with("cp") {
+            let warning = format!("{} is masked; if `cp` skips it, use `cat`", path.display());
+            self.reporter.report(Observation::Warning(warning));
+        }
+        let file = match masked {
             Some(masked) => match copy_of(path, &self.secrets().text_of(&masked))
                 .and_then(|it| File::open(through(&it)))
             {
