@@ -97,7 +97,7 @@ impl OpenFiles {
         let all = writers::descriptors(file.seen.inode).into_iter();
         let (own, mut others): (HashSet<_>, HashSet<_>) = all.partition(|it| (self.is_own)(it.pid));
         // A child of the command's that has ended since the search is no longer known as one.
-        others.retain(|it| it.still_writes_to(file.seen.inode));
+        let ended = others.extract_if(|it| !it.still_writes_to(file.seen.inode)).count();
         let has_kept_all = file.descriptors.as_ref().is_none_or(|known| known.is_subset(&own));
         let has_come_and_gone = file.unclosed < 0 && has_kept_all && !own.is_empty();
         let has_come = is_news && !others.is_empty() && !file.has_other_writer;
@@ -107,9 +107,13 @@ impl OpenFiles {
         // With no descriptor at all, the command may have the file mapped.
         file.is_closed = own.is_empty() && file.has_other_writer;
         file.descriptors = Some(own);
-        // What the command has closed meanwhile is missing from those already.
+        file.unclosed = file.unclosed.max(0);
+        // What the command has closed meanwhile is missing from those already. But if a writer that
+        // has ended was another's after all, its close is the only sign of it.
         self.read_events();
-        self.files.entry(path.clone()).and_modify(|file| file.unclosed = 0);
+        if let Some(file) = self.files.get_mut(path) {
+            file.unclosed = if ended > 0 { file.unclosed.min(0) } else { 0 };
+        }
     }
 
     /// Call it before the command opens what is at `place` for writing.
