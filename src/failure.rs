@@ -83,6 +83,10 @@ impl From<Error> for Failure {
             Error::NoSuchReceipt(_) | Error::NoSuchSession(_) | Error::NoStepInForce(_) | Error::EmptySelection(_) => {
                 "`glassbox log` lists what has been recorded.".into()
             }
+            Error::NothingToAccept { ref older } if !older.is_empty() => {
+                let ids: Vec<_> = older.iter().take(5).map(|id| id.0.to_string()).collect();
+                format!("Older ones were not accepted. `glassbox accept N` shows each: {}", ids.join(", "))
+            }
             Error::NotPartOf(id, _) => format!("Select it by its id, {}, or with --since.", id.0),
             Error::NoWorkspace | Error::SeveralWorkspaces(_) => CHOOSE_A_PROJECT.into(),
             Error::WrongWorkspace { .. } => "Pass that folder as --workspace.".into(),

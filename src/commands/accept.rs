@@ -53,7 +53,7 @@ fn show(set_aside: &SetAside, repair: ReceiptId) {
     let Some(Subject::Change { diff, .. }) = change_to(files) else {
         set_aside.files.iter().for_each(|(path, ..)| say!("  {}", safe(path)));
         return say!(
-            "It is too long to show here. `glassbox show {} --diff` has it, reversed.",
+            "It is too long to show here, and may overwrite later edits, which are saved first. `glassbox show {} --diff` shows it being taken out.",
             repair.0
         );
     };

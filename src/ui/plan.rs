@@ -102,12 +102,12 @@ fn uncovered_lines(all: &[Uncovered]) -> Vec<String> {
     let mut lines = Vec::new();
     for (reason, mut paths) in by_reason {
         if paths.len() <= MOST_NAMED {
-            lines.extend(paths.iter().map(|path| remark(path, reason)));
+            lines.extend(paths.iter().map(|path| remark(format!("any change to {path}"), reason)));
             continue;
         }
         paths.sort_by_key(|path| path.ends_with("__pycache__"));
         let (named, more) = (paths[..MOST_NAMED].join(", "), paths.len() - MOST_NAMED);
-        lines.push(remark(format!("{named} and {more} more"), reason));
+        lines.push(remark(format!("any change to {named} and {more} more"), reason));
     }
     lines
 }

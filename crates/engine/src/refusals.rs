@@ -64,10 +64,11 @@ impl Refusals {
         notes.iter().for_each(|note| listener.warn(note));
         let mut denied = observed.details.denied.iter().flatten();
         let is_edit_refused = denied.any(|it| it.hint.starts_with(secrets::EDIT_HINT));
+        let is_put_back = observed.repaired.iter().any(|path| !accepted.contains(path));
         if is_edit_refused && status.success() {
             listener.warn("this command failed: its edit of a .env file was not made");
             return ExitStatus::from_raw(1 << 8);
-        } else if self.may_have_failed_for_placeholders(status) {
+        } else if !is_put_back && self.may_have_failed_for_placeholders(status) {
             let mut names: Vec<_> =
                 self.unbound.iter().take(MOST_REFUSALS_SHOWN).cloned().collect();
             let name = if names.len() == 1 { names[0].clone() } else { "NAME".into() };
@@ -81,7 +82,6 @@ impl Refusals {
                 reveal.hint()
             ));
         }
-        let is_put_back = observed.repaired.iter().any(|path| !accepted.contains(path));
         let is_refused = observed.details.denied.iter().flatten().any(|denial| {
             denial.hint == protected::HINT
                 && !accepted.iter().any(|it| it.to_string() == denial.target)
@@ -89,9 +89,9 @@ impl Refusals {
         if !(is_put_back || (is_refused && status.success())) {
             return status;
         }
-        listener.warn("this command failed: a protected file is not as it meant to leave it");
+        listener.warn("this command ran, but counts as failed: a protected file is not as it meant to leave it");
         listener.hint(if is_put_back {
-            "Trying again, `git restore` and `git stash` cannot help. Ask the user to run `glassbox accept`, and check `git status` before you commit."
+            "Trying again, `git restore` and `git stash` cannot help: only the user can accept the change. Check `git status` before you commit."
         } else {
             "Check `git status` before you commit. The user can run the command outside the sandbox."
         });

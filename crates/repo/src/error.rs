@@ -23,8 +23,8 @@ pub enum Error {
     NoStepInForce(AbsPath),
     #[error("there is no undo to redo in {0}")]
     NothingToRedo(AbsPath),
-    #[error("no change to a protected file is waiting to be accepted here")]
-    NothingToAccept,
+    #[error("no new change to a protected file is waiting to be accepted here")]
+    NothingToAccept { older: Vec<ReceiptId> },
     #[error("{0} put back no protected file in this workspace")]
     NotARepair(ReceiptId),
     #[error("the selection holds no step that {0}")]

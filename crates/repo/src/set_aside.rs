@@ -1,5 +1,6 @@
 //! Changes to protected files that the sandbox has put back, and that a person may yet accept.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 
@@ -29,7 +30,7 @@ pub enum FileVersion {
 }
 
 /// The files that `entry` has put back, if it is a repair in `project`.
-fn repaired_by<'e>(entry: &'e Entry, project: &Project) -> &'e [RelPath] {
+fn put_back_by<'e>(entry: &'e Entry, project: &Project) -> &'e [RelPath] {
     let body = &entry.receipt.body;
     let step = body.step.as_ref().filter(|it| it.workspace == *project.workspace.root());
     step.filter(|_| body.reversal.is_some() && entry.authentic).map_or(&[], |step| &step.repaired)
@@ -42,7 +43,7 @@ impl Repo<'_> {
         let (mut left, mut read) = (repair::within(&project.workspace, paths), 0);
         let mut repairs = Vec::new();
         self.visit_backward(|entry| {
-            let repaired = repaired_by(&entry, project);
+            let repaired = put_back_by(&entry, project);
             if left.extract_if(.., |path| repaired.contains(path)).count() > 0
                 && entry.standing.undone.is_none()
             {
@@ -54,25 +55,35 @@ impl Repo<'_> {
         Ok(repairs)
     }
 
-    /// It fails if that one has been accepted. An older one may well have been left on purpose.
+    /// Once the newest is accepted this fails, since older ones may have been left on purpose.
     pub fn newest_repair(&self, project: &Project) -> Result<ReceiptId> {
         self.settle(project)?;
-        let newest = self.visit_backward(|entry| match repaired_by(&entry, project) {
-            [] => Continue(()),
-            _ => Break(entry),
+        let (mut seen, mut older) = (HashSet::new(), Vec::new());
+        let newest = self.visit_backward(|entry| {
+            let (is_newest, known) = (seen.is_empty(), seen.len());
+            seen.extend(put_back_by(&entry, project).iter().cloned());
+            if seen.len() > known && entry.standing.undone.is_none() {
+                if is_newest {
+                    return Break(entry.receipt.id);
+                }
+                older.push(entry.receipt.id);
+            }
+            Continue(())
         })?;
-        let open = newest.filter(|entry| entry.standing.undone.is_none());
-        open.map(|entry| entry.receipt.id).ok_or(Error::NothingToAccept)
+        newest.ok_or(Error::NothingToAccept { older })
     }
 
-    /// Later changes to the same files are kept, where they can be merged.
+    /// Later changes to the same files are merged with it, and overwritten where that fails.
     pub fn set_aside(&self, project: &Project, repair: ReceiptId) -> Result<SetAside> {
         let selected = self.select(&Selection::Receipt(repair), Some(&project.workspace))?;
-        if selected.entries.iter().any(|entry| repaired_by(entry, project).is_empty()) {
+        if selected.entries.iter().any(|entry| put_back_by(entry, project).is_empty()) {
             return Err(Error::NotARepair(repair));
         }
         let request = UndoRequest { force: true, ..UndoRequest::default() };
         let undo = self.plan_undo(project, selected, &request)?;
+        if let conflicts @ 1.. = undo.plan.conflicts().count() {
+            return Err(Error::Conflicts(conflicts));
+        }
         let (store, mut files) = (self.store()?, Vec::new());
         for action in undo.actions() {
             let merged = match &action.item.verdict {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use glassbox_model::Enforcement;
 use glassbox_sandbox::selftest::{self, Check};
-use glassbox_sandbox::{Network, Policy, SandboxError};
+use glassbox_sandbox::{Access, Layout, Network, Policy, SandboxError};
 use serde::Serialize;
 
 use crate::SessionGrants;
@@ -88,12 +88,7 @@ impl ActivePolicy {
             git_logins: policy.secrets.git_logins.iter().map(ToString::to_string).collect(),
             masked_files: match policy.vm {
                 Some(_) => Vec::new(),
-                None => policy
-                    .env_files()?
-                    .find()
-                    .iter()
-                    .map(|it| it.path.display().to_string())
-                    .collect(),
+                None => masked_files(policy)?,
             },
             session_grants: Vec::new(),
             ports: policy.ports.iter().map(|it| format!("{}:{}", it.outside, it.inside)).collect(),
@@ -122,4 +117,10 @@ impl SelfTest {
         let checks = selftest::run(policy)?;
         Ok(Self { ok: checks.iter().all(|check| check.ok), checks })
     }
+}
+
+fn masked_files(policy: &Policy) -> Result<Vec<String>, SandboxError> {
+    let (files, layout) = (policy.env_files()?, Layout::of(policy)?);
+    let elsewhere = files.find_elsewhere(&|path| layout.rule(path).access >= Access::Read);
+    Ok(files.find().iter().chain(&elsewhere).map(|it| it.path.display().to_string()).collect())
 }

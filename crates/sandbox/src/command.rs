@@ -93,6 +93,7 @@ impl Command<'_> {
             |path: &PathBuf| path.exists() && layout.rule(path).access >= Access::Read;
         let workspace = policy.workspace.root().clone();
         Ok(Plan {
+            env_elsewhere: crate::secrets::Elsewhere::of(policy),
             argv: self.argv.to_vec(),
             variables: environment::chosen(policy, &layout, &self.environment)
                 .into_iter()

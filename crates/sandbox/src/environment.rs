@@ -1,7 +1,7 @@
 //! The environment of a confined command: an allowlist, and places for tools to write.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -29,7 +29,7 @@ pub const CERTIFICATES: [&str; 8] = [
     "GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "CODEX_CA_CERTIFICATE",
 ];
 const PROXY_VARIABLES: &[&str] = &["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
-const IN_SCRATCH: [(&str, &str); 14] = [
+const IN_SCRATCH: [(&str, &str); 15] = [
     ("XDG_CACHE_HOME", "cache"),
     ("XDG_CONFIG_HOME", "config"),
     ("XDG_DATA_HOME", "data"),
@@ -43,6 +43,7 @@ const IN_SCRATCH: [(&str, &str); 14] = [
     ("npm_config_userconfig", "npmrc"),
     ("npm_config_logs_dir", "cache/npm-logs"),
     ("CARGO_HOME", "cargo"),
+    ("CARGO_INSTALL_ROOT", ""),
     ("GOPATH", "go"),
 ];
 /// Tools that would look under the XDG folders, which have moved, for what is installed.
@@ -120,6 +121,9 @@ pub fn chosen(policy: &Policy, layout: &Layout, host: &[(OsString, OsString)]) -
     for (name, folder) in LEFT_IN_HOME.iter().filter(|(_, folder)| home.join(folder).exists()) {
         set(name, home.join(folder).into());
     }
+    if let Some(cargo) = cargo_home().filter(|it| access(&it.join("bin")) == Access::Write) {
+        set("CARGO_INSTALL_ROOT", cargo.into());
+    }
     // A cache is on another mount than the workspace, so uv would warn that it cannot link.
     // A supervisor answers each link with a copy, which is quicker.
     if !(policy.audit && policy.backend().logs_writes()) {
@@ -166,6 +170,11 @@ pub fn point_into(variables: &mut Variables, temporary: &Path, files: &[tool_fil
         in_tools.chain(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temporary.into())))
     {
         variables.entry(name.into()).or_insert(path.into());
+    }
+    // Where cargo and uv then install programs.
+    if let Some(path) = variables.get_mut(OsStr::new("PATH")) {
+        let folders = [tools.join("bin")].into_iter().chain(std::env::split_paths(path));
+        *path = std::env::join_paths(folders).unwrap_or(path.clone());
     }
 }
 

@@ -220,6 +220,18 @@ fn nested_repositories(workspace: &Path) -> BTreeSet<PathBuf> {
     found
 }
 
+/// The tops of all the worktrees of the workspace's repository.
+pub fn worktrees_of(workspace: &Path) -> Vec<PathBuf> {
+    let common = OutsideRepository::of(workspace).map_or(workspace.join(".git"), |it| it.common);
+    let linked = fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten();
+    let top_of = |own: PathBuf| {
+        let top = follow(&own.join("gitdir"), b"")?.parent()?.to_owned();
+        (git_dir_of(&top) == own).then_some(top)
+    };
+    let main = common.parent().filter(|_| common.ends_with(".git")).map(PathBuf::from);
+    linked.filter_map(|entry| top_of(entry.path())).chain(main).collect()
+}
+
 /// The git folders of a linked worktree, a submodule, or a project that keeps its own elsewhere.
 pub struct OutsideRepository {
     pub own: PathBuf,

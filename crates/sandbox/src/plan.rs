@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::environment::{self, Variables};
 use crate::network::gate::Gate;
 use crate::network::opened::trust::{self, TrustFiles};
-use crate::secrets::{Masked, SecretPolicy};
+use crate::secrets::{Elsewhere, Masked, SecretPolicy};
 use crate::{
     Confined, HostRule, Layout, Network, Observation, Port, RequestRule, SandboxError,
     SandboxHandle, scratch,
@@ -33,6 +33,7 @@ pub struct Plan {
     pub deny_hosts: Vec<HostRule>,
     pub requests: Vec<RequestRule>,
     pub secrets: SecretPolicy,
+    pub env_elsewhere: Elsewhere,
     // The supervisor fills in the next five.
     pub opens_connections: bool,
     /// The name of the files that make programs trust the proxy.

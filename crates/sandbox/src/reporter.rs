@@ -24,6 +24,7 @@ struct State {
     caller: Option<Channel>,
     programs: usize,
     seen: [HashSet<String>; 3],
+    warnings: HashSet<String>,
     overflowed: bool,
 }
 
@@ -44,6 +45,7 @@ impl Reporter {
                 caller: Some(caller),
                 programs: 0,
                 seen: Default::default(),
+                warnings: Default::default(),
                 overflowed: false,
             }),
         }
@@ -67,6 +69,9 @@ impl Reporter {
             Observation::Connected(_)
             | Observation::Requested(_)
             | Observation::ReadPlaceholders(_) => Some(2),
+            Observation::Warning(_) if !self.spans_steps && !state.warnings.insert(key.clone()) => {
+                return;
+            }
             // These tell of enforcement, which neither a limit nor `audit` may hide.
             Observation::PutBack { .. } | Observation::Warning(_) | Observation::Checked => {
                 return state.send(observation);

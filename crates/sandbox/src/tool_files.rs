@@ -45,13 +45,17 @@ pub fn of(policy: &Policy, layout: &Layout, git: &GitConfig) -> Vec<ToolFile> {
     files
 }
 
-/// The tool that takes `path` for the person's own settings, and has a command to change them.
+/// What a write to `path` seems to do for the person, if it does that only in the sandbox.
 #[cfg(target_os = "linux")]
-pub fn tool_of(path: &Path) -> Option<&'static str> {
-    path.parent().filter(|folder| folder.ends_with(FOLDER))?;
-    match path.file_name()?.as_bytes() {
-        b"gitconfig" => Some("git"),
-        b"npmrc" => Some("npm"),
+pub fn meaning_of_write(path: &Path) -> Option<String> {
+    let top = path.ancestors().find(|above| above.ends_with(FOLDER))?;
+    let inside = path.strip_prefix(top).ok()?;
+    match (inside.parent()?.to_str()?, inside.to_str()?) {
+        (_, "gitconfig") => Some("this change to git's own settings".into()),
+        (_, "npmrc") => Some("this change to npm's own settings".into()),
+        ("bin" | "go/bin", _) if !inside.to_str()?.contains("/.") => {
+            Some(format!("this install of {}", path.display()))
+        }
         _ => None,
     }
 }

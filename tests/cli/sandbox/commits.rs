@@ -235,6 +235,40 @@ fn a_pulled_version_is_shown_and_accepted_and_the_agent_goes_on() {
         );
         assert_eq!(world.read(SETTINGS), "theirs\n");
         world.glassbox("accept -y").exits(1).says("is waiting");
+
+        world.exec(&[], "echo {} > .mcp.json").fails();
+        world.exec(&[], "git config core.pager less").fails();
+        world.glassbox("accept -y").ok();
+        world.glassbox("accept -y").exits(1).says("glassbox accept N");
+        assert!(!world.has(".mcp.json"));
+    });
+}
+
+#[test]
+fn what_was_staged_before_a_pull_was_accepted_does_not_revert_it() {
+    everywhere(|world, _| {
+        make_branches(world);
+        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
+            echo theirs | tee .claude/settings.json > .mcp.json; git add .; git commit -qm theirs");
+        world.exec(&[], "git pull -q mate main").fails();
+        world.exec(&[], ": > new; git add -A").ok();
+        world.glassbox("accept -y").ok();
+        world.exec(&[], "git commit -qm mine").fails().says(SETTINGS).says(".mcp.json");
+        let unstage = |file| format!("git restore --staged {file}; git commit -qm mine");
+        world.exec(&[], &unstage(SETTINGS)).fails().says("would revert");
+        world.allows(&[], &unstage(".mcp.json"));
+        assert_eq!(world.sh("git show --name-only --format= HEAD; git status --short"), "new\n");
+    });
+}
+
+#[test]
+fn git_clean_succeeds_and_leaves_huskys_hooks_installed() {
+    everywhere(|world, _| {
+        world.sh("git init -q; git config core.hooksPath .husky/_; mkdir -p .husky/_
+            echo '*' > .husky/_/.gitignore; touch .husky/_/h .husky/pre-commit
+            git add .; git commit -qm one; touch junk");
+        world.allows(&[], "git clean -qfdx");
+        assert!(world.has(".husky/_/h") && !world.has("junk"));
     });
 }
 

@@ -253,15 +253,13 @@ fn a_credential_store_is_not_offered_under_the_name_that_it_links_to() {
 }
 
 #[test]
-fn a_granted_folder_can_be_removed_and_made_again() {
+fn a_worktree_in_a_granted_folder_can_be_removed() {
     everywhere(|world, _| {
         world.sh("git init -q; echo 1 > a; git add a; git commit -qm one; mkdir ../fix");
         let grant = ["--write", "../fix"];
         world.allows(&grant, "git worktree add -q ../fix; git worktree remove ../fix");
         assert_eq!(world.sh("git worktree list | wc -l; ls -A ../fix").trim(), "1");
-        world.allows(&grant, ": > ../fix/old; rm -r ../fix; mkdir ../fix; : > ../fix/new");
-        assert_eq!(world.sh("ls ../fix"), "new\n");
-        world.exec(&grant, "rmdir ../fix").fails();
+        world.exec(&grant, "rm -r ../fix").fails().says("can be emptied");
     });
 }
 

@@ -130,7 +130,8 @@ fn where_writes_cannot_be_told_apart_containment_wins_and_one_command_brings_the
         world.sh("git init -q");
         let run = meanwhile(world, "true", "echo mine > .mcp.json", "true").exits(1);
         assert!(!world.has(".mcp.json"));
-        let advice = run.stderr.split_once("wanted: glassbox ").unwrap().1.lines().next().unwrap();
+        let advice =
+            run.stderr.split_once("accept it: glassbox ").unwrap().1.lines().next().unwrap();
         world.glassbox(&format!("{advice} -y")).ok();
         assert_eq!(world.read(".mcp.json"), "mine\n");
 

@@ -92,3 +92,16 @@ fn a_review_has_one_line_for_many_refusals_in_one_folder() {
         assert!(!review.contains("file2"), "{review}");
     });
 }
+
+#[test]
+fn a_tool_that_a_command_installs_runs_in_its_session_and_is_said_to_stay_there() {
+    everywhere(|world, _| {
+        let session = ["--session", "s"];
+        let install = "cd $CARGO_INSTALL_ROOT; mkdir bin; cp /bin/echo bin/tool; chmod +x bin/tool";
+        let run = world.exec(&session, install).ok().says("bin/tool holds only in this sandbox");
+        assert_eq!(run.stderr.lines().count(), 1, "{}", run.stderr);
+        assert_eq!(world.allows(&session, "tool ran"), "ran\n");
+        world.exec(&[], "tool ran").exits(127);
+        world.glassbox("sandbox rm s").ok();
+    });
+}

@@ -98,7 +98,10 @@ fn a_closed_files_secrets_are_given_as_placeholders_and_mktemp_uses_the_sandboxs
     assert!(!world.read("../../tools/arguments").contains("(vnode-type REGULAR-FILE)"));
 
     world
-        .exec(&[], r#"made=$("$TMPDIR/.glassbox/bin/mktemp" -dt x); test -d "$TMPDIR/${made##*/}""#)
+        .exec(
+            &[],
+            r#"made=$("$TMPDIR/.glassbox/stand-ins/mktemp" -dt x); test -d "$TMPDIR/${made##*/}""#,
+        )
         .ok();
 }
 

@@ -1,7 +1,7 @@
 //! `.env` files. What the proxy does with their secrets is in `tests/secrets`.
 
 use super::{Level, everywhere, python};
-use crate::world::{World, wait_until};
+use crate::world::{Run, World, wait_until};
 
 const KEY: &str = "plum orchard 42";
 const FILE: &str = "# mine\r\nPORT=3000\r\nexport API_KEY=\"plum orchard 42\" # live\r\nDB=postgres://a:local-pw@localhost/db\r\n";
@@ -96,6 +96,8 @@ fn an_edit_that_cannot_be_carried_over_fails_and_changes_nothing() {
             "text=$(sed s/API_KEY/COLOUR/ .env); echo \"$text\" > .env",
             "sed -i 's/...\" #/\" #/' .env",
             "sed s/API_KEY/COLOUR/ .env > .env.new; mv .env.new .env",
+            "sed -i.bak s/API_KEY/COLOUR/ .env; rm .env.bak",
+            "sed -i.bak 's/...\" #/\" #/' .env; rm .env.bak",
         ] {
             world.exec(&[], edit).fails().says("Ask the user");
             assert_eq!(world.read(".env"), FILE);
@@ -107,7 +109,7 @@ fn an_edit_that_cannot_be_carried_over_fails_and_changes_nothing() {
 #[test]
 fn a_placeholder_that_was_moved_away_gets_its_value_back() {
     with_env_files(|world, _| {
-        world.allows(&[], "cat .env > saved; rm .env");
+        world.exec(&[], "cat .env > saved; rm .env").ok().says("holds placeholders");
         assert!(!world.read("saved").contains(KEY));
         world.allows(&[], "mv saved .env");
         assert_eq!(world.read(".env"), FILE);
@@ -196,7 +198,7 @@ fn one_that_cannot_be_masked_is_closed_and_stays_so() {
 fn one_that_a_command_gives_to_git_comes_back_with_its_values() {
     with_env_files(|world, _| {
         world.sh("git commit -q --allow-empty -m one");
-        world.allows(&[], "git add -f .env; git stash -q");
+        world.exec(&[], "git add -f .env; git stash -q").ok().says("holds placeholders");
         world.allows(&[], "git stash pop -q");
         assert_eq!(world.read(".env"), FILE);
     });
@@ -322,5 +324,56 @@ fn renaming_one_plants_no_protected_file() {
         world.glassbox("undo -y").ok();
         assert_eq!(world.read(".env"), FILE);
         world.sh(&format!("{script}; test -e .mcp.json"));
+    });
+}
+
+#[test]
+fn a_rename_that_fails_leaves_both_files_as_they_were() {
+    with_env_files(|world, _| {
+        world.sh("echo keep > other; chmod 555 apps/web");
+        let before = world.tree();
+        let mut renames = vec![(".env", "src"), (".env/", "other"), (".env", "other/")];
+        renames.extend((world.sh("id -u") != "0\n").then_some(("apps/web/.env.local", "other")));
+        for (from, to) in renames {
+            let rename = python(&format!("import os; os.rename({from:?}, {to:?})"));
+            let reason = |run: Run| run.stderr.split_once("[Errno").unwrap().1[..4].to_owned();
+            assert_eq!(reason(world.exec(&[], &rename)), reason(world.try_sh(&rename)), "{rename}");
+            assert_eq!(world.tree(), before, "{rename}");
+        }
+    });
+}
+
+#[test]
+fn one_in_another_worktree_or_a_granted_folder_is_masked() {
+    with_env_files(|world, _| {
+        world.sh("echo .env > .gitignore; git add .gitignore; git commit -qm one; git worktree add -q ../fix
+            mkdir ../fix/web ../other; for to in fix fix/web other; do cp .env ../$to; done");
+        let read = "cat ../fix/.env ../fix/web/.env ../other/.env";
+        assert_eq!(world.sh(read), FILE.repeat(3));
+        let grants = ["--write", "../fix", "--read", "../other"];
+        for script in [read, &format!("rm -rf .git/worktrees; {read}"), read] {
+            let seen = world.allows(&grants, script);
+            assert!(seen.matches("API_KEY").count() == 3 && !seen.contains(KEY), "{seen}");
+        }
+        world.allows(
+            &grants,
+            "sed -i s/3000/4000/ ../fix/.env; echo 1 > ../fix/new; cat ../fix/new",
+        );
+        assert_eq!(world.read("../fix/.env"), FILE.replace("3000", "4000"));
+    });
+}
+
+#[test]
+fn a_copy_for_a_new_worktree_gets_the_real_values() {
+    with_env_files(|world, _| {
+        world.sh("echo .env > .gitignore; git add .gitignore; git commit -qm one; mkdir ../fix");
+        world.allows(&["--write", "../fix"], "git worktree add -q ../fix; cat .env > ../fix/.env");
+        assert_eq!(world.read("../fix/.env"), FILE);
+
+        let main = world.project.clone();
+        world.project = world.home.join("fix");
+        let seen =
+            world.allows(&["--read", main.to_str().unwrap()], "cat ../project/apps/web/.env.local");
+        assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
     });
 }

@@ -55,6 +55,9 @@ impl Asker<'_> {
         let project = repo.project(self.workspace.clone(), &self.settings(&refused.source));
         for repair in repo.repairs_of(&project, &refused.repaired)? {
             let set_aside = repo.set_aside(&project, repair)?;
+            if set_aside.files.is_empty() {
+                continue;
+            }
             let files = set_aside.files.iter().map(|(path, old, new)| (path.to_string(), old, new));
             let subject = change_to(files);
             let paths = quoted(set_aside.files.iter().map(|(path, ..)| path));

@@ -62,15 +62,17 @@ impl Summary {
                 if ids.is_empty() { String::new() } else { format!(", as do {}", ids.join(" ")) };
             add("high risk", Some(id), subject, &format!("{reason}{too}"));
         }
-        for (refusal, more) in
-            one_of_each_folder(&self.refusals, |it| (&it.denial.target, &it.denial.hint))
-        {
+        for (refusal, more) in one_of_each_folder(&self.refusals, |it| {
+            (&it.denial.target, (it.denial.operation, &it.denial.hint))
+        }) {
             let denial = &refusal.denial;
             let label = if denial.hint.starts_with("glassbox ") { "to allow it: " } else { "" };
             let subject = format!("{} {}{more}", denial.operation.name(), denial.target);
             add("refused", refusal.event_ids.last(), &subject, &format!("{label}{}", denial.hint));
         }
-        for (blocked, more) in one_of_each_folder(self.put_back(), |it| (&it.path, "")) {
+        for (blocked, more) in
+            one_of_each_folder(self.put_back(), |it| (&it.path, it.event_ids.last()))
+        {
             let subject = format!("{}{more}", blocked.path);
             add(
                 "put back",
@@ -94,15 +96,15 @@ impl Summary {
 }
 
 /// One command can be refused dozens of files in a folder. The first then stands for those with the
-/// same hint, and comes with words for the rest. `describe` gives an item's path and hint.
-fn one_of_each_folder<'i, T>(
+/// same cause, and comes with words for the rest. `describe` gives an item's path and cause.
+fn one_of_each_folder<'i, T, Cause: PartialEq>(
     items: impl IntoIterator<Item = &'i T>,
-    describe: impl Fn(&'i T) -> (&'i str, &'i str),
+    describe: impl Fn(&'i T) -> (&'i str, Cause),
 ) -> Vec<(&'i T, String)> {
     const MOST_LISTED: usize = 3;
     let kind = |item| {
-        let (path, hint) = describe(item);
-        (path.rsplit_once('/').map_or(path, |(folder, _)| folder), hint)
+        let (path, cause) = describe(item);
+        (path.rsplit_once('/').map_or(path, |(folder, _)| folder), cause)
     };
     let items: Vec<_> = items.into_iter().collect();
     let mut listed = Vec::new();

@@ -32,8 +32,9 @@ impl ClosedFolders {
     /// Call it before the rules are made.
     pub fn new(plan: &mut Plan) -> Self {
         let above = plan.masked.iter().flat_map(|(file, _)| file.ancestors().skip(1));
-        let folders: HashSet<_> =
-            above.filter(|it| it.starts_with(&*plan.workspace)).map(PathBuf::from).collect();
+        let tops = || plan.env_elsewhere.folders().chain([&*plan.workspace]);
+        let inside = above.filter(|it| tops().any(|top| it.starts_with(top)));
+        let folders: HashSet<_> = inside.map(PathBuf::from).collect();
         let make = |_| {
             let name = format!("spare-{}", hex::encode(glassbox_model::random::<8>().ok()?));
             let spare = plan.secrets.vault.as_ref()?.folder.join(name);

@@ -174,7 +174,7 @@ fn launch(
         let secrets = &supervisor.gate.secrets;
         let can_watch =
             needs.brokered && !needs.traps_every_read && !secrets.hidden().any(Masked::is_closed);
-        let watch = can_watch.then(|| MaskWatch::new(&plan.workspace, masks.copies).ok()).flatten();
+        let watch = can_watch.then(|| MaskWatch::new(plan, masks.copies).ok()).flatten();
         // A server would read a `.env` file that has just been saved before a mount could cover it.
         let has_cover =
             watch.is_some() && !secrets.files.are_in_use() && Cover::suits(&mounted.layout);

@@ -37,11 +37,11 @@ pub fn add_needs(needs: &mut Needs, policy: &Policy) {
             needs.add(Grant::Preset("ssh-agent".into()), format!("to log in to the remote {name}"));
         }
     }
-    // Its first install sets that, which no confined command may do.
+    // Husky sets `core.hooksPath` when it is first installed, which no confined command may do.
     if policy.workspace.root().join(".husky").is_dir()
         && git(&["config", "--get", "core.hooksPath"]).is_empty()
     {
-        needs.pass_over("husky's hooks are not installed yet. Run `npm install` yourself once, or `glassbox accept` after a command has".into());
+        needs.pass_over("husky's hooks are not installed yet. Run `npm install` once yourself. If an agent runs it first, `glassbox accept` installs them".into());
     }
     let is_on = |key: &str| git(&["config", "--type=bool", "--get", key]).trim() == "true";
     if let Some(key) = ["commit.gpgsign", "tag.gpgsign"].into_iter().find(|key| is_on(key)) {

@@ -19,6 +19,8 @@ use sha2::Sha256;
 
 use super::areas::{AreaKind, Areas, is_named};
 use super::entry::Entry;
+#[cfg(target_os = "linux")]
+use super::entry::LARGEST_FILE;
 use crate::git::{self, OutsideRepository};
 use crate::host_tools::HostTools;
 
@@ -190,11 +192,11 @@ impl Commits {
         }
     }
 
-    /// For the rename by which git moves a branch: a protected file that the new commit sets back
-    /// from a version that the person has not accepted. Putting such a version back looks to git
-    /// like an edit, which `git add -A` would commit, and a push would take from its author.
+    /// For the rename by which git moves a branch: the protected files that the new commit sets
+    /// back from a pulled version. Putting such a version back looks to git like an edit, which
+    /// `git add -A` would commit, and a push would take from its author.
     #[cfg(target_os = "linux")]
-    pub fn reverted_by(&self, lock_file: &Path, drafted: &[&Path]) -> Option<PathBuf> {
+    pub fn reverted_by(&self, lock_file: &Path, drafted: &[&Path]) -> Option<Vec<PathBuf>> {
         let notes = &self.writing.as_ref()?.1;
         if notes.rejected.is_empty() && drafted.is_empty() {
             return None;
@@ -210,7 +212,7 @@ impl Commits {
         let changes =
             self.ask("diff-tree --stdin --no-commit-id --no-renames -r --raw -z", &new)?;
         let fields: Vec<_> = changes.split(|byte| *byte == 0).collect();
-        fields.as_chunks().0.iter().find_map(|[line, name]| {
+        let reverted = fields.as_chunks().0.iter().filter_map(|[line, name]| {
             let path = self.top.join(OsStr::from_bytes(name));
             if !notes.rejected.contains(*name) && !drafted.contains(&&*path) {
                 return None;
@@ -223,9 +225,14 @@ impl Commits {
             let versions = notes.versions.get(*name);
             let is_persons =
                 |mode, id| versions.is_some_and(|it| it.contains(&format!("{mode} {id}")));
-            let is_back = is_persons(new_mode, new) || (new_mode == "000000" && versions.is_none());
-            (old_mode != "000000" && !is_persons(old_mode, old) && is_back).then_some(path)
-        })
+            // The person has accepted it since the older version was staged.
+            let is_stale = Entry::read(&path, LARGEST_FILE)
+                .is_ok_and(|now| spellings(&now).contains(&format!("{old_mode} {old}")));
+            let is_removal = new_mode == "000000" && (versions.is_none() || is_stale);
+            let is_pulled = old_mode != "000000" && (!is_persons(old_mode, old) || is_stale);
+            (is_pulled && (is_persons(new_mode, new) || is_removal)).then_some(path)
+        });
+        Some(reverted.collect())
     }
 
     /// The last of the command's processes has ended.

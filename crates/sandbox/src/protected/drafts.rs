@@ -211,10 +211,11 @@ impl Guard {
         }
     }
 
-    /// The protected file that a branch would lose a version of, if git renamed this lock file.
-    pub fn reverted_by(&mut self, lock_file: &Path) -> Option<PathBuf> {
+    /// The protected files that a branch would lose a version of, if git renamed this lock file.
+    pub fn reverted_by(&mut self, lock_file: &Path) -> Vec<PathBuf> {
         let drafted: Vec<_> = self.drafts.0.keys().map(PathBuf::as_path).collect();
-        self.commits.get_mut().as_ref()?.reverted_by(lock_file, &drafted)
+        let commits = self.commits.get_mut().as_ref();
+        commits.and_then(|it| it.reverted_by(lock_file, &drafted)).unwrap_or_default()
     }
 
     /// Hands the drafts that are left to the person. While the command `is_running`, those that it
@@ -225,6 +226,12 @@ impl Guard {
             |_: &PathBuf, draft: &mut Draft| !(is_running && matches!(draft, Draft::Open(_)));
         for (path, draft) in self.drafts.0.extract_if(.., is_over) {
             let Some(area) = self.areas.area_of(&path) else { continue };
+            // `git clean` removes what husky has generated. It stays, so that the hooks still run.
+            if matches!(draft, Draft::Removal)
+                && path.parent().is_some_and(|it| it.ends_with(".husky/_"))
+            {
+                continue;
+            }
             self.commits.get_mut().iter().for_each(|commits| commits.note_rejected(&path));
             let is_hook =
                 self.areas.protection(&path).is_some_and(|it| it.concern == Concern::GitHook);

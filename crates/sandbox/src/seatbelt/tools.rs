@@ -20,7 +20,7 @@ const PIP_SETTINGS: &str = "config/pip/pip.conf";
 pub fn files(layout: &Layout) -> [ToolFile; 3] {
     let config = resolve_existing_part(&home_dir().unwrap_or_default().join(".ssh/config"));
     [
-        ToolFile::program("bin/mktemp", include_str!("mktemp.sh")),
+        ToolFile::program("stand-ins/mktemp", include_str!("mktemp.sh")),
         ToolFile::program("tunnel", include_str!("tunnel.sh")),
         ToolFile::new("ssh_config", layout.text_of(&config).unwrap_or_default()),
     ]
@@ -37,7 +37,7 @@ pub fn variables(plan: &Plan, scratch: &Path, proxy: Option<SocketAddr>) -> Vari
         variables.entry(name.into()).or_insert(tools.join(place).into());
     }
     if let Some(path) = variables.get_mut(OsStr::new("PATH")) {
-        *path = before_the_systems(path, &tools.join("bin"));
+        *path = before_the_systems(path, &tools.join("stand-ins"));
     }
     let only_way = proxy.filter(|_| plan.network != Network::Open);
     if let Some(proxy) = only_way {

@@ -1,6 +1,6 @@
 //! A workspace's `.env` files: what commands see of them, and what becomes of their edits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -12,19 +12,20 @@ use glassbox_sys::lock::locked;
 use memchr::memmem;
 use rustix::fs::{Mode, OFlags};
 
+use super::Elsewhere;
 use super::masking::{Masking, Stored};
-use super::search::{env_files, has_env_name};
+use super::search::{QUICK_SEARCH, env_files, has_env_name};
 use super::vault::{Identity, Memory, Vault};
 use crate::host_tools::HostTools;
 use crate::protected::{Entry, locate};
 
 pub const LARGEST_FILE: u64 = 256 << 10;
-/// So many entries are looked at before each command, and all of a larger workspace now and then.
-const QUICK_SEARCH: usize = 3000;
+/// All of a workspace that is too large for a quick search is looked through this often.
 const SECONDS_BETWEEN_SEARCHES: i64 = 60;
 
 pub struct EnvFiles {
     workspace: Workspace,
+    elsewhere: Elsewhere,
     key: [u8; 32],
     /// With no data folder, nothing outlasts the command.
     vault: Option<Vault>,
@@ -69,7 +70,12 @@ impl Masked {
 }
 
 impl EnvFiles {
-    pub fn new(workspace: Workspace, vault: Option<Vault>, tools: HostTools) -> io::Result<Self> {
+    pub fn new(
+        workspace: Workspace,
+        elsewhere: Elsewhere,
+        vault: Option<Vault>,
+        tools: HostTools,
+    ) -> io::Result<Self> {
         let key = match &vault {
             Some(vault) => blake3::derive_key("glassbox placeholder", &vault.key),
             None => glassbox_model::random()?,
@@ -77,6 +83,7 @@ impl EnvFiles {
         let memory = vault.as_ref().map(Vault::read).unwrap_or_default().into();
         Ok(Self {
             workspace,
+            elsewhere,
             key,
             vault,
             memory,
@@ -119,14 +126,21 @@ impl EnvFiles {
             self.remember(&|memory| memory.files.retain(|file| !is_gone(file)));
         }
         paths.extend(known.into_iter().map(|file| file.0));
-        let mut paths: Vec<_> = paths.iter().flat_map(|path| path.canonicalize()).collect();
-        paths.sort();
-        paths.dedup();
-        paths
-            .iter()
-            .filter(|path| path.starts_with(&**root))
-            .filter_map(|path| self.read(path))
-            .collect()
+        self.read_all(paths, |path| path.starts_with(&**root))
+    }
+
+    /// Those outside the workspace. `is_wanted` is asked of folders to search, and of files.
+    pub fn find_elsewhere(&self, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<Masked> {
+        let mut paths = self.elsewhere.env_files(is_wanted);
+        // A command can make git forget a worktree.
+        paths.extend(locked(&self.memory).files.iter().map(|file| file.to_path_buf()));
+        paths.retain(|path| !path.starts_with(&**self.workspace.root()));
+        self.read_all(paths, |path| !path.starts_with(&**self.workspace.root()) && is_wanted(path))
+    }
+
+    fn read_all(&self, paths: Vec<PathBuf>, is_wanted: impl Fn(&Path) -> bool) -> Vec<Masked> {
+        let paths: BTreeSet<_> = paths.iter().flat_map(|path| path.canonicalize()).collect();
+        paths.iter().filter(|path| is_wanted(path)).filter_map(|path| self.read(path)).collect()
     }
 
     /// Call it only while no command runs, so that none can have one of them open.
@@ -164,7 +178,7 @@ impl EnvFiles {
     /// Those that any command has found masked so far.
     pub fn known(&self) -> Vec<PathBuf> {
         self.read_vault_again();
-        self.known_under(self.workspace.root())
+        self.known_under("/".as_ref())
     }
 
     /// Whether one of the files has lately held a secret of this name.
@@ -178,7 +192,9 @@ impl EnvFiles {
 
     /// Whether a resolved path is worth a [look](Self::masked).
     pub fn may_mask(&self, path: &Path) -> bool {
-        (has_env_name(path) && path.starts_with(&**self.workspace.root())) || self.was_masked(path)
+        let is_in_reach =
+            || path.starts_with(&**self.workspace.root()) || self.elsewhere.holds(path);
+        (has_env_name(path) && is_in_reach()) || self.was_masked(path)
     }
 
     /// The file at a resolved path, as it is now.

@@ -5,6 +5,7 @@
 
 mod binding;
 mod dotenv;
+mod elsewhere;
 mod files;
 pub(crate) mod git_login;
 pub(crate) mod masking;
@@ -18,6 +19,7 @@ mod vault;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 
 use glassbox_model::Workspace;
@@ -25,6 +27,7 @@ use glassbox_sys::lock::{Access, Lock, locked};
 use serde::{Deserialize, Serialize};
 
 pub use self::binding::Secret;
+pub use self::elsewhere::Elsewhere;
 pub use self::files::{EnvFiles, LARGEST_FILE, Masked, overwrite};
 use self::git_login::GitLogin;
 pub use self::search::has_env_name;
@@ -84,7 +87,12 @@ impl SecretPolicy {
 
 impl Policy {
     pub fn env_files(&self) -> std::io::Result<EnvFiles> {
-        EnvFiles::new(self.workspace.clone(), self.secrets.vault.clone(), HostTools::new(self))
+        EnvFiles::new(
+            self.workspace.clone(),
+            Elsewhere::of(self),
+            self.secrets.vault.clone(),
+            HostTools::new(self),
+        )
     }
 }
 
@@ -109,9 +117,15 @@ impl Secrets {
         let removed = policy.vault.clone().map(removed::RemovedFiles::new);
         let tools =
             || HostTools::outside(|path| plan.layout.rule(path).access == crate::Access::Write);
-        let files =
-            EnvFiles::new(Workspace::recorded(&plan.workspace), policy.vault.clone(), tools())?;
-        let mut masked = files.find();
+        let files = EnvFiles::new(
+            Workspace::recorded(&plan.workspace),
+            plan.env_elsewhere.clone(),
+            policy.vault.clone(),
+            tools(),
+        )?;
+        let is_open = |path: &Path| plan.layout.rule(path).access >= crate::Access::Read;
+        let find = || [files.find(), files.find_elsewhere(&is_open)].concat();
+        let mut masked = find();
         let is_new = |file: &&Masked| {
             !file.secrets.is_empty()
                 && file.always_masked.is_none()
@@ -123,7 +137,7 @@ impl Secrets {
                 files.mask_always(&new);
             }
             presence = attend(Access::Shared);
-            masked = files.find();
+            masked = find();
         }
         if let Some(file) = files.out_of_reach().filter(|_| !policy.reveals_all()) {
             return Err(SandboxError::Secret(format!(
@@ -131,7 +145,7 @@ impl Secrets {
                 file.display()
             )));
         }
-        masked.retain(|file| plan.layout.rule(&file.path).access >= crate::Access::Read);
+        masked.retain(|file| is_open(&file.path));
         let this = Self {
             logins: policy.git_logins.iter().cloned().map(GitLogin::new).collect(),
             tools: tools(),
@@ -196,7 +210,7 @@ impl Secrets {
 
     /// The file at a resolved path as it is now, unless the command may see all of it.
     #[cfg(target_os = "linux")]
-    pub fn masked_at(&self, path: &std::path::Path) -> Option<Masked> {
+    pub fn masked_at(&self, path: &Path) -> Option<Masked> {
         let file = self.files.masked(path).filter(|_| !self.policy.reveals_all())?;
         self.take_in(&file);
         Some(file)

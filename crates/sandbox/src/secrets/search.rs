@@ -5,6 +5,8 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+/// So many entries are looked at before each command.
+pub const QUICK_SEARCH: usize = 3000;
 /// They are meant to be shared.
 pub const TEMPLATES: [&str; 7] =
     ["defaults", "dist", "example", "sample", "schema", "template", "tpl"];

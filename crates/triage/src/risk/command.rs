@@ -71,7 +71,8 @@ fn label_script(source: &str, deadline: Instant) -> (Label, BTreeSet<String>) {
     let own = if names(&script, &calls, |path| is_credential_path(path) && !is_env_file(path)) {
         high("names a credential or security file")
     } else if names(&script, &calls, is_env_file) {
-        high(NAMES_ENV_FILE)
+        let adds = calls.iter().any(|call| call.program == "git" && call.has("add"));
+        high(if adds { "names a .env file, and adds to git" } else { NAMES_ENV_FILE })
     } else if script.has_errors {
         medium("could not be parsed as a shell command")
     } else if script.substitutes {
@@ -165,7 +166,7 @@ fn scripts_run_by(call: &Call, script: &Script, calls: &[Call]) -> Vec<String> {
     }
 }
 
-/// One of the project's own, which the sandbox masks.
+/// One of the project's own.
 fn is_env_file(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_outside = path.starts_with(['/', '~', '$']) || folder.contains("..");

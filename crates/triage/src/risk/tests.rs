@@ -131,7 +131,9 @@ fn a_projects_env_file_is_the_reason_only_if_there_is_no_other() {
     for command in ["cat .env", "sh -c 'cp web/.env.local .env'"] {
         assert_eq!(reason(command), NAMES_ENV_FILE, "{command}");
     }
-    for command in ["cat .env ~/.npmrc", "cat ../other/.env", "cat .env; sh -c 'rm -rf x'"] {
+    for command in
+        ["cat .env ~/.npmrc", "cat ../other/.env", "git add -f .env", "cat .env; sh -c 'rm -rf x'"]
+    {
         assert_eq!(risk(command), High);
         assert_ne!(reason(command), NAMES_ENV_FILE, "{command}");
     }

@@ -22,7 +22,7 @@ use super::file_change::FileChange;
 use super::package_files;
 use super::perform::{self, perform};
 use super::resolve::Target;
-use super::tracee::{Tracee, location};
+use super::tracee::{Caller, Tracee, location};
 use crate::linux::Level;
 use crate::protected::{self, Aliases};
 use crate::{Access, Reason};
@@ -32,8 +32,6 @@ pub struct Broker {
     /// Mounts that are known to be part of the command's view.
     mounts: HashSet<u64>,
     aliases: Aliases,
-    /// Granted folders that the command has emptied, and believes to be gone.
-    removed_grants: HashSet<PathBuf>,
 }
 
 pub enum Outcome {
@@ -53,8 +51,7 @@ struct Place {
 
 impl Broker {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        let (mounts, aliases, removed_grants) = Default::default();
-        Self { folders, mounts, aliases, removed_grants }
+        Self { folders, mounts: HashSet::new(), aliases: Aliases::default() }
     }
 
     /// A descriptor that the command inherited belongs to the host's view, where its path means
@@ -170,11 +167,10 @@ impl SyscallHandler {
             && new.is_brokered
             && let Some(file) = self.masked_to_move(&old.path, &new.path)
         {
-            let replaces = flags.is_empty() && new.found.is_some();
-            let moved = self.move_masked((broker, tracee), &file, (from, to), replaces);
+            let moved = self.move_masked((broker, tracee), &file, (from, to), *flags);
             return Outcome::Answered(Answer::Return(moved));
         }
-        self.mention_copied_settings(change, &paths);
+        self.mention_passing_change(change, &paths);
         if let Some(outcome) =
             self.draft(tracee, change, &paths).or_else(|| self.change_masked(change, &paths))
         {
@@ -196,12 +192,13 @@ impl SyscallHandler {
             {
                 return fail(Errno::NOTEMPTY);
             }
-            // It is a mount, and stays. Failing would fail `rm -r` and `git worktree remove`.
-            (FileChange::Remove(_, AtFlags::REMOVEDIR), [place]) if self.is_granted(place) => {
-                broker.removed_grants.insert(place.path.clone());
-                return Outcome::Answered(Answer::Return(Ok(())));
-            }
-            (FileChange::MakeFolder(..), [place]) if broker.removed_grants.remove(&place.path) => {
+            // It stays, which `git worktree remove` would take for a failure when all else is done.
+            // A script has to know, since `cp -r` and `mv` treat a folder that exists differently.
+            (FileChange::Remove(_, AtFlags::REMOVEDIR), [place])
+                if self.is_granted_folder(&place.path)
+                    && Caller::of(tracee.call.thread).program.ends_with("git")
+                    && std::fs::read_dir(&place.path).is_ok() =>
+            {
                 return Outcome::Answered(Answer::Return(Ok(())));
             }
             (FileChange::Rename(..) | FileChange::Remove(..), all)
@@ -257,11 +254,6 @@ impl SyscallHandler {
                 || *self.plan.layout.rule(&place.path).path == *place.path)
     }
 
-    fn is_granted(&self, place: &Place) -> bool {
-        let rule = self.plan.layout.rule(&place.path);
-        place.is(FileType::Directory) && rule.reason == Reason::Granted && *rule.path == *place.path
-    }
-
     fn change(
         &self,
         broker: &mut Broker,
@@ -291,9 +283,13 @@ impl SyscallHandler {
         for path in &paths {
             guard.note_commits_before(path);
         }
-        if is_move && let Some(file) = paths.first().and_then(|from| guard.reverted_by(from)) {
-            let hint = "this commit would revert a version of it that the user has not accepted yet; leave it out, with `git restore --staged`, or ask them to run `glassbox accept`";
-            self.deny(Operation::Write, &file, hint.into());
+        let reverted = match paths[..] {
+            [from, _] if is_move => guard.reverted_by(from),
+            _ => Vec::new(),
+        };
+        if !reverted.is_empty() {
+            let hint = "this commit would revert a version of it that was pulled; leave it out, with `git restore --staged`";
+            reverted.iter().for_each(|file| self.deny(Operation::Write, file, hint.into()));
             return Err(Errno::ACCESS);
         }
         self.authorship.before_brokered(change, &paths).map_err(|it| self.refuse(it))?;

@@ -1,27 +1,31 @@
 //! Giving a copy of a masked file its real values, once the command's processes have ended.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
+use glassbox_model::Operation;
 use glassbox_sys::lock::locked;
 
 use super::SyscallHandler;
-use crate::secrets::Masked;
+use super::masks::small_text;
+use crate::secrets::{self, Identity, Masked};
 use crate::{Access, Observation};
 
 const UNTIL_SERVERS_END: &str =
     "until the sandbox's servers have ended. `glassbox sandbox rm NAME` ends a session's";
-const FOR_GOOD: &str = "that stay: a secret does not follow its placeholder to another name, or into a file that git could commit. Add it to .gitignore, or take the change back with `glassbox undo`";
+const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that git could commit. `glassbox undo` takes the change back";
 
 impl SyscallHandler {
     pub fn restore_placeholders(&self) {
         let (secrets, written) = (self.secrets(), std::mem::take(&mut self.edits().written));
+        self.take_back_harmful_edits(&written);
         let paths: BTreeSet<_> = secrets.files.known().into_iter().chain(written.clone()).collect();
-        let files = paths.iter().filter_map(|path| secrets.files.masked(path));
-        let is_writable = |file: &Masked| self.plan.layout.rule(&file.path).access == Access::Write;
-        let files: Vec<_> =
-            files.filter(|file| file.has_placeholders && is_writable(file)).collect();
+        let writable = paths.iter().filter(|it| self.plan.layout.rule(it).access == Access::Write);
+        let files = writable.filter_map(|path| secrets.files.masked(path));
+        let files: Vec<_> = files.filter(|file| file.has_placeholders).collect();
+        self.mention_moved_files(&written);
         if files.is_empty() {
-            return self.mention_moved_files();
+            return;
         }
         let alone = secrets.alone();
         let _guard = self.guarding.guard();
@@ -49,12 +53,34 @@ impl SyscallHandler {
             || ((is_alone || file.always_masked.is_some()) && self.overwrite(file, real).is_ok())
     }
 
-    /// A backup under another name looks real, and is not.
-    fn mention_moved_files(&self) {
+    /// `sed -i.bak` moves a file away and puts the edited text in its place. That is held to the same
+    /// rules as any other edit.
+    fn take_back_harmful_edits(&self, written: &BTreeSet<PathBuf>) {
+        let (_guard, moved) = (self.guarding.guard(), self.edits().moved.clone());
+        for (path, original) in moved.iter().filter(|(path, _)| written.contains(*path)) {
+            let edited = small_text(path).unwrap_or_default();
+            if let Err(hint) = self.secrets().files.carried_over(original, &edited)
+                // It has none if it has a second name, which could be a protected file's.
+                && let identity @ Some(_) = Identity::of(path)
+                && self.authorship.before_replacing(path)
+                && secrets::overwrite(path, &self.secrets().text_of(original), identity).is_ok()
+            {
+                self.deny(Operation::Write, path, hint);
+            }
+        }
+    }
+
+    /// A backup under another name, or in a stash, looks real, and is not.
+    fn mention_moved_files(&self, written: &BTreeSet<PathBuf>) {
+        // A copy with a `.env` name has the values, or gets them, or is warned of by itself.
+        let is_in_a_copy = |original: &Masked| {
+            let mut copies = written.iter().filter_map(|path| self.secrets().files.masked(path));
+            copies.any(|it| it.has_placeholders || it.secrets == original.secrets)
+        };
         let moved = std::mem::take(&mut self.edits().moved);
-        for path in moved.iter().filter(|path| !path.exists()) {
+        for (path, _) in moved.iter().filter(|(path, file)| !path.exists() && !is_in_a_copy(file)) {
             self.reporter.report(Observation::Warning(format!(
-                "{} was moved, and holds placeholders under its new name. Its real values come back when it is moved back, or with `glassbox undo`",
+                "{} is gone, and any copy that this command made holds placeholders. Once a copy is back in its place, the next confined command gives it the real values. So does `glassbox undo`",
                 path.display()
             )));
         }

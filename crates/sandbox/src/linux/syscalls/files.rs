@@ -70,14 +70,14 @@ impl SyscallHandler {
         Some(Answer::Descriptor { file: file.into(), closes_on_exec: flags & libc::O_CLOEXEC != 0 })
     }
 
-    /// `git config --global` and `npm config set` succeed, and change only the sandbox's copy.
-    pub(super) fn mention_copied_settings(&self, change: &FileChange, paths: &[&Path]) {
-        if matches!(change, FileChange::Open(..) | FileChange::Rename(..))
-            && let Some(tool) = paths.last().and_then(|path| tool_files::tool_of(path))
+    /// `git config --global` and `cargo install` succeed, and change only the sandbox's own files.
+    pub(super) fn mention_passing_change(&self, change: &FileChange, paths: &[&Path]) {
+        if !matches!(change, FileChange::Remove(..) | FileChange::MakeFolder(..))
+            && let Some(what) = paths.last().and_then(|path| tool_files::meaning_of_write(path))
         {
-            self.reporter.report(Observation::Warning(format!(
-                "this change to {tool}'s own settings holds only in this sandbox. To keep it, make it outside"
-            )));
+            let warning =
+                format!("{what} holds only in this sandbox. To keep it, run the command outside");
+            self.reporter.report(Observation::Warning(warning));
         }
     }
 
@@ -116,7 +116,18 @@ impl SyscallHandler {
         None
     }
 
+    pub(super) fn is_granted_folder(&self, path: &Path) -> bool {
+        let rule = self.plan.layout.rule(path);
+        (rule.reason, rule.access) == (Reason::Granted, Access::Write)
+            && *rule.path == *path
+            && path.is_dir()
+    }
+
     fn watch_removal(&self, tracee: &Tracee, path: &Path) {
+        if self.is_granted_folder(path) {
+            let hint = "a granted folder can be emptied, but it stays where it is";
+            return self.deny(Operation::Write, path, hint.into());
+        }
         // Removing is a write to the folder, which differs from the entry at the top of a grant.
         match path.parent().filter(|folder| self.is_writable(path) && !self.is_writable(folder)) {
             Some(folder) => self.deny(Operation::Write, path, self.hint(folder, Operation::Write)),

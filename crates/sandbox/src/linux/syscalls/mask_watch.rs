@@ -22,9 +22,10 @@ use super::SyscallHandler;
 use super::masks::CLOSED_HINT;
 use crate::host_tools::HostTools;
 use crate::linux::masked_copies::{MaskedCopies, MaskedCopy};
+use crate::plan::Plan;
 use crate::secrets::Masked;
 use crate::secrets::search::{Listing, is_searched};
-use crate::{Observation, helper};
+use crate::{Access, Observation, helper};
 
 /// Most commands are over by then, and the workspace was searched just before they began.
 const BEFORE_WATCHING_ALL: Duration = Duration::from_millis(100);
@@ -52,7 +53,8 @@ enum Event {
 
 impl MaskWatch {
     /// Call it before the copies are mounted.
-    pub fn new(root: &Path, copies: &MaskedCopies) -> io::Result<Self> {
+    pub fn new(plan: &Plan, copies: &MaskedCopies) -> io::Result<Self> {
+        let root = &*plan.workspace;
         let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         let (folders, unwatched, namespaces) = Default::default();
         let mut this = Self {
@@ -64,8 +66,15 @@ impl MaskWatch {
             namespaces,
         };
         this.watch_folder(root)?;
+        for top in
+            plan.env_elsewhere.folders().filter(|it| plan.layout.rule(it).access >= Access::Read)
+        {
+            // It may be another user's. A new file there is still masked when it is opened.
+            let _ = this.watch_folder(top);
+        }
         for copy in copies.all().iter() {
-            for folder in copy.of.ancestors().skip(1).take_while(|it| it.starts_with(root)) {
+            this.watch_folder(copy.of.parent().unwrap_or(root))?;
+            for folder in copy.of.ancestors().skip(2).take_while(|it| it.starts_with(root)) {
                 this.watch_folder(folder)?;
             }
             this.watch_copy(copy)?;
@@ -111,7 +120,7 @@ impl MaskWatch {
                 events.push(Event::CopyOpened(file.clone()));
             } else if let Some(path) = self.folders.get(&event.wd()).map(|it| it.join(name)) {
                 if what.contains(ReadFlags::ISDIR) && is_searched(name) {
-                    events.push(Event::Folder(path));
+                    events.extend(path.starts_with(&self.root).then_some(Event::Folder(path)));
                 } else if may_mask(&path) {
                     events.push(Event::File(path, !what.contains(ReadFlags::CLOSE_WRITE)));
                 }

@@ -6,9 +6,10 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 
-use glassbox_sys::dir;
+use glassbox_model::random;
+use glassbox_sys::dir::{self, through};
 use glassbox_sys::seccomp::Answer;
-use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::fs::{self, Access, AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::SyscallHandler;
@@ -25,24 +26,37 @@ impl SyscallHandler {
         (broker, tracee): (&mut Broker, &Tracee),
         file: &Masked,
         (from, to): (&Target, &Target),
-        replaces: bool,
+        flags: RenameFlags,
     ) -> io::Result<()> {
         let mut make = |change| match self.answer_change(broker, tracee, &change) {
             Outcome::Answered(Answer::Descriptor { file, .. }) => Ok(Some(File::from(file))),
             Outcome::Answered(Answer::Return(outcome)) => outcome.map(|()| None),
             _ => Err(Errno::XDEV.into()),
         };
-        let original = file.path.symlink_metadata()?;
-        if replaces {
-            make(FileChange::Remove(to.try_clone()?, AtFlags::empty()))?;
+        // The removal comes last, and must not fail once the new name has been taken.
+        if from.name.as_ref().is_some_and(|name| name.ends_with(b"/")) {
+            return Err(Errno::NOTDIR.into());
         }
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        let create = FileChange::Open(to.try_clone()?, flags, Mode::RUSR | Mode::WUSR);
-        let mut copy = make(create)?.ok_or(Errno::XDEV)?;
+        fs::access(through(&from.handle), Access::WRITE_OK | Access::EXEC_OK)?;
+
+        let name = format!(".glassbox-{}", hex::encode(random::<8>()?));
+        let temporary = Target { name: Some(name.into()), ..to.try_clone()? };
+        let new = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        let create = FileChange::Open(temporary.try_clone()?, new, Mode::RUSR | Mode::WUSR);
+        let copy = make(create)?.ok_or(Errno::XDEV)?;
+        let rename = FileChange::Rename(temporary.try_clone()?, to.try_clone()?, flags);
+        if let Err(error) = self.fill(copy, file).and_then(|()| make(rename)) {
+            let _ = make(FileChange::Remove(temporary, AtFlags::empty()));
+            return Err(error);
+        }
+        self.edits().read.insert(file.path.clone());
+        make(FileChange::Remove(from.try_clone()?, AtFlags::empty())).map(drop)
+    }
+
+    fn fill(&self, mut copy: File, file: &Masked) -> io::Result<()> {
+        let original = file.path.symlink_metadata()?;
         copy.write_all(&self.secrets().text_of(file))?;
         dir::set_mode(&copy, original.mode() & 0o777)?;
-        copy.set_modified(original.modified()?)?;
-        self.edits().being_moved = Some(file.path.clone());
-        make(FileChange::Remove(from.try_clone()?, AtFlags::empty())).map(drop)
+        copy.set_modified(original.modified()?)
     }
 }

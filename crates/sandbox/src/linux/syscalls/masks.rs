@@ -33,6 +33,7 @@ use crate::{Access, Observation};
 const TIME_TO_WRITE: Duration = Duration::from_secs(2);
 pub(super) const CLOSED_HINT: &str =
     "it may hold secrets, and cannot be masked: it is not UTF-8 text, or is too large";
+const OPEN_HINT: &str = "it holds secrets, so it cannot be renamed while it is open for writing";
 const LINK_HINT: &str = "it holds secrets, so it cannot be linked; copy it";
 
 #[derive(Default)]
@@ -42,10 +43,10 @@ pub struct Edits {
     /// Files that are not masked, and that it may still be writing to, with when it began.
     writing: BTreeMap<PathBuf, SystemTime>,
     pub(super) written: BTreeSet<PathBuf>,
-    /// Those with secrets that have been copied and removed.
-    pub(super) moved: BTreeSet<PathBuf>,
-    /// The one that the command has last tried to rename.
-    pub(super) being_moved: Option<PathBuf>,
+    /// Those that it has read, and so may have copied.
+    pub(super) read: BTreeSet<PathBuf>,
+    /// Those of them that held secrets and that it has then removed, as they were.
+    pub(super) moved: BTreeMap<PathBuf, Masked>,
     /// When those that hold nothing but its own text were last modified.
     own: BTreeMap<PathBuf, SystemTime>,
 }
@@ -70,7 +71,12 @@ fn copy_of(path: &Path, text: &[u8]) -> io::Result<File> {
     Ok(copy)
 }
 
-fn small_text(path: &Path) -> Option<Vec<u8>> {
+/// If it only holds placeholders and replaces a masked file, it is an edit of that one.
+fn moves_by_copy(file: &Masked, replaced: &Option<Masked>) -> bool {
+    file.hides_anything() || replaced.is_none()
+}
+
+pub(super) fn small_text(path: &Path) -> Option<Vec<u8>> {
     match Entry::read(path, LARGEST_FILE) {
         Ok(Entry::File { bytes, .. }) => Some(bytes),
         _ => None,
@@ -103,6 +109,7 @@ impl SyscallHandler {
             self.deny(Operation::Read, path, CLOSED_HINT.into());
             return Some(Answer::Return(Err(Errno::ACCESS.into())));
         } else if let Some(masked) = &masked {
+            self.edits().read.insert(path.into());
             self.reporter.report(Observation::ReadPlaceholders(self.secrets().unbound_in(masked)));
         }
         let is_mounted =
@@ -151,7 +158,7 @@ impl SyscallHandler {
     pub(super) fn masked_to_move(&self, from: &Path, to: &Path) -> Option<Masked> {
         let file = self.masked(from).filter(|file| !file.is_closed() && from != to)?;
         let is_being_edited = self.edits().drafts.contains_key(from);
-        (!is_being_edited && (file.hides_anything() || self.masked(to).is_none())).then_some(file)
+        (!is_being_edited && moves_by_copy(&file, &self.masked(to))).then_some(file)
     }
 
     /// `paths` are where the change's targets lie. `None` if the broker is to make it as usual.
@@ -178,11 +185,14 @@ impl SyscallHandler {
                 self.deny(Operation::Write, &file.path, LINK_HINT.into());
                 Err(Errno::XDEV.into())
             }
-            // Out of the brokered folders. `mv` then copies what it can read, which is the masked text.
-            (FileChange::Rename(..), _, [Some(file), other])
-                if file.hides_anything() || other.is_none() =>
-            {
-                self.edits().being_moved = Some(file.path.clone());
+            (FileChange::Rename(..), &[from, to], [Some(_), _]) if from == to => Ok(None),
+            // One that `move_masked` cannot make, as to another volume. `mv` then copies what it can
+            // read, which is the masked text.
+            (FileChange::Rename(..), _, [Some(file), other]) if moves_by_copy(file, other) => {
+                let is_open = self.edits().drafts.contains_key(&file.path);
+                if is_open {
+                    self.deny(Operation::Write, &file.path, OPEN_HINT.into());
+                }
                 Err(Errno::XDEV.into())
             }
             (FileChange::Rename(.., flags), &[from, to], _)
@@ -278,9 +288,10 @@ impl SyscallHandler {
             return Err(Errno::ACCESS.into());
         }
         let masked = self.masked(path);
-        let held_secrets = masked.as_ref().is_some_and(|file| !file.secrets.is_empty());
-        let is_moved = self.edits().being_moved.as_deref() == Some(path);
-        self.edits().moved.extend((held_secrets && is_moved).then(|| path.into()));
+        let is_moved = self.edits().read.remove(path);
+        if let Some(file) = masked.as_ref().filter(|file| is_moved && !file.secrets.is_empty()) {
+            self.edits().moved.insert(path.into(), file.clone());
+        }
         let is_always_masked = masked.is_some_and(|file| file.always_masked.is_some());
         let removed = self.secrets().removed.as_ref().filter(|_| is_always_masked);
         if removed.is_some_and(|removed| locked(removed).remove(path).is_ok()) {

@@ -1,0 +1,54 @@
+//! The places outside the workspace whose `.env` files are masked too.
+//!
+//! A new worktree is usually given a copy of the project's file, and a granted folder is often
+//! another project.
+
+use std::path::{Path, PathBuf};
+
+use glassbox_model::AbsPath;
+use serde::{Deserialize, Serialize};
+
+use super::search::{Listing, QUICK_SEARCH, env_files};
+use crate::{Policy, git};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Elsewhere {
+    /// The repository's other ones.
+    worktrees: Vec<AbsPath>,
+    /// Only their own entries count, since they can be of any size.
+    granted: Vec<AbsPath>,
+}
+
+impl Elsewhere {
+    pub fn of(policy: &Policy) -> Self {
+        let root = policy.workspace.root();
+        let outside = |folders: Vec<PathBuf>| {
+            let resolved = folders.into_iter().flat_map(|it| it.canonicalize());
+            resolved.filter(|it| it.is_dir() && !it.starts_with(&**root)).map(AbsPath).collect()
+        };
+        // An agent that is confined whole loads its own key from there.
+        let is_agents = |path: &PathBuf| policy.state_folders.iter().any(|it| *it.path == **path);
+        let granted = policy.read_paths.iter().chain(&policy.write_paths);
+        Self {
+            worktrees: outside(git::worktrees_of(root)),
+            granted: outside(granted.filter(|it| !is_agents(it)).cloned().collect()),
+        }
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.worktrees.iter().chain(&self.granted).map(|it| &**it)
+    }
+
+    pub fn holds(&self, file: &Path) -> bool {
+        self.worktrees.iter().any(|top| file.starts_with(&**top))
+            || self.granted.iter().any(|folder| file.parent() == Some(folder))
+    }
+
+    /// In the folders for which `is_wanted` holds.
+    pub fn env_files(&self, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+        let worktrees = self.worktrees.iter().filter(|it| is_wanted(it));
+        let granted = self.granted.iter().filter(|it| is_wanted(it));
+        let deep = worktrees.flat_map(|top| env_files(top, QUICK_SEARCH).0);
+        deep.chain(granted.flat_map(|top| Listing::of(top, top).env_files)).collect()
+    }
+}
