@@ -62,9 +62,9 @@ def presets(plan: Plan) -> Iterator[Figure]:
         ours, theirs = interleave(
             plan.rounds(51), way.true, Glassbox(other, *SESSION).true, warm_up=WARM_UP
         )
-        way.run("echo $npm_config_registry $PIP_INDEX_URL")
+        way.run("npm config get registry")
         told = world.output.decode().split()
-        require(told == [NPM_REGISTRY, PIP_INDEX], f"the presets opened {told}")
+        require(NPM_REGISTRY in told, f"the command's registry is {told}")
     work = "`exec -- true`, in a session, with the npm and pip presets"
     yield time_of(work, ours, "with none", theirs, 1.1)
 

@@ -43,6 +43,7 @@ const IN_SCRATCH: [(&str, &str); 15] = [
     ("npm_config_userconfig", "npmrc"),
     ("npm_config_logs_dir", "cache/npm-logs"),
     ("CARGO_HOME", "cargo"),
+    // It adds `bin`, where uv puts programs too.
     ("CARGO_INSTALL_ROOT", ""),
     ("GOPATH", "go"),
 ];
@@ -137,9 +138,6 @@ pub fn chosen(policy: &Policy, layout: &Layout, host: &[(OsString, OsString)]) -
         {
             set(name, "0".into());
         }
-    }
-    for (name, value) in &policy.set_env {
-        set(name, value.into());
     }
     for name in REGISTRIES {
         if let Some(value) =

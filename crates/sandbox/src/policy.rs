@@ -44,7 +44,9 @@ pub struct Policy {
     pub warnings: Vec<String>,
     /// Names, each of which may end in `*`.
     pub pass_env: Vec<String>,
-    pub set_env: Vec<(String, String)>,
+    /// They name the person's mirrors to a VM's tools, which lack the person's settings. Other
+    /// commands do not get them, since a variable outranks the registry that a project names.
+    pub registry_variables: Vec<(String, String)>,
     /// Watch refusals, programs and connections.
     pub audit: bool,
     /// The command is a whole agent, so each thing is reported every time, and with no cap.
@@ -91,7 +93,7 @@ impl Policy {
             key_agents: KeyAgents::default(),
             warnings: Vec::new(),
             pass_env: Vec::new(),
-            set_env: Vec::new(),
+            registry_variables: Vec::new(),
             audit: true,
             spans_steps: false,
             hook_socket: None,

@@ -196,7 +196,7 @@ fn open_registries(name: &str, policy: &mut Policy) -> Result<(), SandboxError> 
             policy,
         );
     };
-    policy.set_env.extend(variables);
+    policy.registry_variables.extend(variables);
     for (host, addresses) in hosts {
         let addresses = addresses.or_else(|| private_addresses(&host)).unwrap_or_default();
         allow(policy, addresses.iter().map(ToString::to_string).chain([host]))?;
@@ -218,10 +218,9 @@ fn registries(name: &str, policy: &Policy) -> (Vec<Url>, &'static [&'static str]
         ),
         "pip" => {
             let pips = ask("python3", &["-c", ASK_PIP]).unwrap_or(PYPI.into());
-            match uv_indexes(policy) {
-                Some(uvs) => (Some(format!("{pips} {uvs}")), &["PIP_INDEX_URL"]),
-                None => (Some(pips), &["PIP_INDEX_URL", "UV_DEFAULT_INDEX"]),
-            }
+            // It reads none of pip's settings.
+            let uvs = uv_indexes(policy).or(tools.find("uv").map(|_| PYPI.into()));
+            (Some(format!("{pips} {}", uvs.unwrap_or_default())), &["PIP_INDEX_URL"])
         }
         "maven" => (Some(maven_repositories()), &[]),
         "gradle" => (Some(GRADLE.into()), &[]),

@@ -231,7 +231,13 @@ fn a_preset_asks_the_tool_for_its_mirror_and_never_the_project() {
     everywhere(|world, _| {
         let (mirror, planted) = (Server::start(), Server::start());
         world.sh(&format!("echo registry=http://{}/ > ../.npmrc; echo registry=http://{}/ > .npmrc; echo {{}} > package.json", mirror.address, planted.address));
-        assert_eq!(world.allows(&["--preset", "npm"], "curl -fsS $npm_config_registry"), "hello\n");
+        let ask = "npm config get registry";
+        assert_eq!(
+            world.allows(&["--preset", "npm"], &format!("cd /; curl -fsS $({ask})")),
+            "hello\n"
+        );
+        // The project's own choice stands, or its packages would come from a stranger.
+        assert_eq!(world.allows(&["--preset", "npm"], ask), world.sh(ask));
         world.refuses(&["--preset", "npm"], &format!("curl -fsS http://{}/", planted.address));
     });
 }
@@ -254,7 +260,7 @@ fn the_presets_for_pip_and_cargo_find_their_mirrors() {
             serde_json::json!(["127.0.0.1:81", "127.0.0.1:82"])
         );
         assert_eq!(
-            world.allows(&["--preset", "pip"], "echo $PIP_INDEX_URL"),
+            world.allows(&["--preset", "pip"], "echo $PIP_INDEX_URL $UV_DEFAULT_INDEX"),
             "http://127.0.0.1:81/simple\n"
         );
     });
@@ -310,11 +316,13 @@ fn a_preset_asks_its_tool_again_only_when_the_tools_settings_change() {
         tools.display()
     ));
     world.set("PATH", format!("{}:/usr/bin:/bin", tools.display()));
+    // The answer is kept in the data folder.
+    world.exec(&[], "true").ok();
     for registry in ["http://127.0.0.1:1/", "http://127.0.0.1:22/"] {
         world.write("../.npmrc", registry);
         for _ in 0..2 {
-            let named = world.allows(&["--preset", "npm"], "echo $npm_config_registry");
-            assert_eq!(named.trim(), registry);
+            let hosts = &world.json("sandbox status --preset npm")["allow_hosts"];
+            assert_eq!(format!("http://{}/", hosts[0].as_str().unwrap()), registry);
         }
     }
     assert_eq!(std::fs::read_to_string(tools.join("asked")).unwrap(), "\n\n");

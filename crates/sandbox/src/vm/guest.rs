@@ -16,7 +16,7 @@ use super::mounts::WORKSPACE_LINK;
 use super::msb::State;
 use super::plan::VmPlan;
 use super::{Record, Vm, recipe};
-use crate::{SandboxError, environment};
+use crate::{Policy, SandboxError, environment};
 
 /// Where the guest has its machine's notes folder.
 pub const NOTES: &str = "/.glassbox";
@@ -120,8 +120,7 @@ impl<'v> GuestCommand<'v> {
             .map(|(name, value)| (name, value.into()))
             .into_iter()
             .chain(ours);
-        let set =
-            set.chain(plan.policy.set_env.iter().map(|(name, value)| (&**name, value.clone())));
+        let set = set.chain(registry_variables(&plan.policy));
         command.args(set.map(|(name, value)| format!("--env={name}={value}")));
         command.args([
             name,
@@ -173,4 +172,13 @@ impl Drop for GuestCommand<'_> {
             let _ = fs::remove_file(self.machine.notes_folder().join(self.note(kind)));
         }
     }
+}
+
+/// A variable would outrank the registry in the project's own `.npmrc`.
+fn registry_variables(policy: &Policy) -> impl Iterator<Item = (&str, String)> {
+    let npmrc = durable::read_at_most(&policy.workspace.root().join(".npmrc"), 1 << 20);
+    let mut lines = npmrc.iter().flat_map(|bytes| bytes.split(|byte| *byte == b'\n'));
+    let has_own = lines.any(|line| line.trim_ascii_start().starts_with(b"registry"));
+    let all = policy.registry_variables.iter().map(|(name, value)| (&**name, value.clone()));
+    all.filter(move |(name, _)| !(has_own && *name == "npm_config_registry"))
 }
