@@ -7,5 +7,6 @@ use crate::sequence::StateDir;
 
 pub fn vault(data: &DataDir, workspace: &AbsPath) -> Vault {
     let folder = AbsPath(StateDir::of(data, workspace).file("secrets"));
-    Vault { folder, key: *data.keys().derive(Purpose::Vault) }
+    let running = AbsPath(data.path().join("running"));
+    Vault { folder, running, key: *data.keys().derive(Purpose::Vault) }
 }

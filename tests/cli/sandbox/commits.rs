@@ -262,13 +262,20 @@ fn what_was_staged_before_a_pull_was_accepted_does_not_revert_it() {
 }
 
 #[test]
-fn git_clean_succeeds_and_leaves_huskys_hooks_installed() {
+fn huskys_hooks_outlast_a_clean_and_can_be_installed_in_a_worktree() {
     everywhere(|world, _| {
         world.sh("git init -q; git config core.hooksPath .husky/_; mkdir -p .husky/_
             echo '*' > .husky/_/.gitignore; touch .husky/_/h .husky/pre-commit
             git add .; git commit -qm one; touch junk");
-        world.allows(&[], "git clean -qfdx");
+        world.exec(&[], "git clean -qfdx").ok().says(".husky/_ stays");
         assert!(world.has(".husky/_/h") && !world.has("junk"));
+        world.exec(&[], "rm .husky/_/h").fails();
+
+        world.sh("echo 'exit 0' > .husky/_/h; git worktree add -q ../fix");
+        world.project = world.home.join("fix");
+        world.exec(&[], "mkdir -p .husky/_; echo evil > .husky/_/h").fails();
+        world.allows(&[], "mkdir -p .husky/_; echo 'exit 0' > .husky/_/h");
+        assert_eq!(world.read(".husky/_/h"), "exit 0\n");
     });
 }
 
@@ -301,5 +308,14 @@ fn a_folder_with_a_protected_file_can_be_moved_and_committed_twice() {
         for (from, to) in [("a", "b"), ("b", "c")] {
             world.exec(&[], &format!("git mv {from} {to}; git commit -qm moved")).ok();
         }
+    });
+}
+
+#[test]
+fn a_file_whose_edit_was_refused_can_still_be_taken_out_of_git() {
+    everywhere(|world, _| {
+        make_branches(world);
+        world.exec(&[], &format!("git branch other; echo evil > {SETTINGS}")).fails();
+        world.allows(&[], &format!("git rm -q --cached {SETTINGS}; git commit -qm untracked"));
     });
 }

@@ -1,5 +1,7 @@
 //! `.env` files. What the proxy does with their secrets is in `tests/secrets`.
 
+use std::process::Stdio;
+
 use super::{Level, everywhere, python};
 use crate::world::{Run, World, wait_until};
 
@@ -375,5 +377,38 @@ fn a_copy_for_a_new_worktree_gets_the_real_values() {
         let seen =
             world.allows(&["--read", main.to_str().unwrap()], "cat ../project/apps/web/.env.local");
         assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
+    });
+}
+
+#[test]
+fn a_copy_elsewhere_gets_no_values_that_git_or_a_running_command_could_take() {
+    with_env_files(|world, _| {
+        world.sh("git init -q ../open; mkdir ../plain ../busy");
+        let copy = |to: &str| world.exec(&["--write", to], &format!("cat .env > {to}/.env")).ok();
+        copy("../open").says("git could commit");
+        assert!(!world.read("../open/.env").contains(KEY));
+        copy("../plain");
+        assert_eq!(world.read("../plain/.env"), FILE);
+
+        let mut other = world.command(&["exec", "sh", "-c", "touch started; read line || :"]);
+        let other = other.current_dir(world.home.join("busy")).stdin(Stdio::piped()).spawn();
+        wait_until("it has started", || world.has("../busy/started"));
+        copy("../busy").says("holds placeholders until");
+        assert!(!world.read("../busy/.env").contains(KEY));
+        other.unwrap().wait_with_output().unwrap();
+        world.allows(&["--write", "../busy"], "true");
+        assert_eq!(world.read("../busy/.env"), FILE);
+    });
+}
+
+#[test]
+fn an_edit_that_is_taken_back_does_not_take_the_persons_with_it() {
+    with_env_files(|world, _| {
+        let script = "sed -i.bak s/API_KEY/COLOUR/ .env; touch started; until [ -e go ]; do sleep 0.02; done";
+        let mut step = world.command(&["exec", "sh", "-c", script]).spawn().unwrap();
+        wait_until("it has started", || world.has("started"));
+        world.sh("echo OTHER_KEY=pear-orchard >> .env; touch go");
+        step.wait().unwrap();
+        assert!(world.read(".env").contains("pear-orchard"));
     });
 }

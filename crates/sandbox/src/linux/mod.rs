@@ -94,7 +94,7 @@ fn lacking(needs: filter::Needs) -> Vec<String> {
         ),
         (
             without_namespaces && needs.traps_every_read,
-            "a program that is made beside a masked .env file can be run only from the next command on",
+            "a program that is made beside or above a masked .env file can be run only from the next command on",
         ),
         (without_namespaces && landlock_abi < 6, "the user's other processes can be sent signals"),
         (

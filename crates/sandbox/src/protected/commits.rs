@@ -17,10 +17,9 @@ use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
+use super::HUSKYS_OWN;
 use super::areas::{AreaKind, Areas, is_named};
-use super::entry::Entry;
-#[cfg(target_os = "linux")]
-use super::entry::LARGEST_FILE;
+use super::entry::{Entry, LARGEST_FILE};
 use crate::git::{self, OutsideRepository};
 use crate::host_tools::HostTools;
 
@@ -196,7 +195,12 @@ impl Commits {
     /// back from a pulled version. Putting such a version back looks to git like an edit, which
     /// `git add -A` would commit, and a push would take from its author.
     #[cfg(target_os = "linux")]
-    pub fn reverted_by(&self, lock_file: &Path, drafted: &[&Path]) -> Option<Vec<PathBuf>> {
+    pub fn reverted_by(
+        &self,
+        lock_file: &Path,
+        drafted: &[&Path],
+        is_accepted: impl Fn(&Path, &Entry) -> bool,
+    ) -> Option<Vec<PathBuf>> {
         let notes = &self.writing.as_ref()?.1;
         if notes.rejected.is_empty() && drafted.is_empty() {
             return None;
@@ -226,8 +230,9 @@ impl Commits {
             let is_persons =
                 |mode, id| versions.is_some_and(|it| it.contains(&format!("{mode} {id}")));
             // The person has accepted it since the older version was staged.
-            let is_stale = Entry::read(&path, LARGEST_FILE)
-                .is_ok_and(|now| spellings(&now).contains(&format!("{old_mode} {old}")));
+            let is_stale = Entry::read(&path, LARGEST_FILE).is_ok_and(|now| {
+                is_accepted(&path, &now) && spellings(&now).contains(&format!("{old_mode} {old}"))
+            });
             let is_removal = new_mode == "000000" && (versions.is_none() || is_stale);
             let is_pulled = old_mode != "000000" && (!is_persons(old_mode, old) || is_stale);
             (is_pulled && (is_persons(new_mode, new) || is_removal)).then_some(path)
@@ -285,6 +290,19 @@ impl Commits {
         }
         self.versions_at(path, areas)
             .is_some_and(|all| spellings(entry).iter().any(|it| all.contains(it)))
+    }
+
+    /// Whether husky has generated the same file in the main worktree, where no command can change it.
+    pub fn is_as_in_main_worktree(&self, path: &Path, entry: &Entry, areas: &Areas) -> bool {
+        let name = path.strip_prefix(&self.top).ok().filter(|it| it.starts_with(HUSKYS_OWN));
+        let main = self.common.parent().filter(|_| self.common.ends_with(".git"));
+        let Some(original) = main.zip(name).map(|(main, name)| main.join(name)) else {
+            return false;
+        };
+        matches!(entry, Entry::File { .. })
+            && areas.area_of(&original).is_none()
+            && Entry::read(&original, LARGEST_FILE)
+                .is_ok_and(|it| matches!(it, Entry::File { .. }) && it.bytes() == entry.bytes())
     }
 
     pub fn has_ever_held(&mut self, path: &Path, areas: &Areas) -> bool {

@@ -215,7 +215,10 @@ impl Guard {
     pub fn reverted_by(&mut self, lock_file: &Path) -> Vec<PathBuf> {
         let drafted: Vec<_> = self.drafts.0.keys().map(PathBuf::as_path).collect();
         let commits = self.commits.get_mut().as_ref();
-        commits.and_then(|it| it.reverted_by(lock_file, &drafted)).unwrap_or_default()
+        let is_accepted = |path: &Path, entry: &Entry| {
+            self.journals.as_ref().is_some_and(|journals| journals.is_approved(path, entry))
+        };
+        commits.and_then(|it| it.reverted_by(lock_file, &drafted, is_accepted)).unwrap_or_default()
     }
 
     /// Hands the drafts that are left to the person. While the command `is_running`, those that it
@@ -226,12 +229,6 @@ impl Guard {
             |_: &PathBuf, draft: &mut Draft| !(is_running && matches!(draft, Draft::Open(_)));
         for (path, draft) in self.drafts.0.extract_if(.., is_over) {
             let Some(area) = self.areas.area_of(&path) else { continue };
-            // `git clean` removes what husky has generated. It stays, so that the hooks still run.
-            if matches!(draft, Draft::Removal)
-                && path.parent().is_some_and(|it| it.ends_with(".husky/_"))
-            {
-                continue;
-            }
             self.commits.get_mut().iter().for_each(|commits| commits.note_rejected(&path));
             let is_hook =
                 self.areas.protection(&path).is_some_and(|it| it.concern == Concern::GitHook);

@@ -227,7 +227,10 @@ impl Guard {
     pub(super) fn is_the_persons(&self, path: &Path, now: &Entry) -> bool {
         self.read_only.holds(path)
             || self.journals.as_ref().is_some_and(|journals| journals.is_approved(path, now))
-            || self.commits.borrow_mut().as_mut().is_some_and(|it| it.holds(path, now, &self.areas))
+            || self.commits.borrow_mut().as_mut().is_some_and(|it| {
+                it.is_as_in_main_worktree(path, now, &self.areas)
+                    || it.holds(path, now, &self.areas)
+            })
     }
 
     /// Starts afresh from what a check has left in place.

@@ -37,3 +37,5 @@ pub(crate) use self::read_only::ReadOnly;
 pub(crate) use self::touch::Aliases;
 
 pub const HINT: &str = "it is protected, because it makes code run outside the sandbox";
+/// The hooks that husky generates, and has git ignore.
+pub(crate) const HUSKYS_OWN: &str = ".husky/_";

@@ -13,9 +13,9 @@ use crate::{Policy, git};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Elsewhere {
-    /// The repository's other ones.
+    /// The other worktrees of the workspace's repository.
     worktrees: Vec<AbsPath>,
-    /// Only their own entries count, since they can be of any size.
+    /// Only files directly in them count, since they can be of any size.
     granted: Vec<AbsPath>,
 }
 

@@ -1,4 +1,4 @@
-//! A workspace's `.env` files: what commands see of them, and what becomes of their edits.
+//! A project's `.env` files: what commands see of them, and what becomes of their edits.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
@@ -134,8 +134,8 @@ impl EnvFiles {
         let mut paths = self.elsewhere.env_files(is_wanted);
         // A command can make git forget a worktree.
         paths.extend(locked(&self.memory).files.iter().map(|file| file.to_path_buf()));
-        paths.retain(|path| !path.starts_with(&**self.workspace.root()));
-        self.read_all(paths, |path| !path.starts_with(&**self.workspace.root()) && is_wanted(path))
+        paths.retain(|path| !self.is_in_workspace(path));
+        self.read_all(paths, |path| !self.is_in_workspace(path) && is_wanted(path))
     }
 
     fn read_all(&self, paths: Vec<PathBuf>, is_wanted: impl Fn(&Path) -> bool) -> Vec<Masked> {
@@ -169,9 +169,12 @@ impl EnvFiles {
     }
 
     /// One that cannot be masked, because a folder above it is closed. A command could open that.
-    pub fn out_of_reach(&self) -> Option<PathBuf> {
+    pub fn out_of_reach(&self, is_open: &dyn Fn(&Path) -> bool) -> Option<PathBuf> {
         let memory = locked(&self.memory);
-        let file = memory.files.iter().find(|it| it.symlink_metadata().is_err() && !is_gone(it))?;
+        let file = memory
+            .files
+            .iter()
+            .find(|it| is_open(it) && it.symlink_metadata().is_err() && !is_gone(it))?;
         Some(file.to_path_buf())
     }
 
@@ -186,14 +189,17 @@ impl EnvFiles {
         locked(&self.memory).secrets.iter().any(|it| it.name == name)
     }
 
+    fn is_in_workspace(&self, path: &Path) -> bool {
+        path.starts_with(&**self.workspace.root())
+    }
+
     fn was_masked(&self, path: &Path) -> bool {
         locked(&self.memory).files.iter().any(|file| **file == *path)
     }
 
     /// Whether a resolved path is worth a [look](Self::masked).
     pub fn may_mask(&self, path: &Path) -> bool {
-        let is_in_reach =
-            || path.starts_with(&**self.workspace.root()) || self.elsewhere.holds(path);
+        let is_in_reach = || self.is_in_workspace(path) || self.elsewhere.holds(path);
         (has_env_name(path) && is_in_reach()) || self.was_masked(path)
     }
 
@@ -234,7 +240,8 @@ impl EnvFiles {
             has_placeholders || was_masked || always_masked.is_some() || !secrets.is_empty();
         let masked = is_masked.then(|| {
             let is_known = locked(&self.memory).originals.iter().any(|it| **it == *path);
-            let is_ignored = !is_known && !secrets.is_empty() && self.is_ignored(path);
+            let is_new = !is_known && !secrets.is_empty() && self.is_in_workspace(path);
+            let is_ignored = is_new && self.is_ignored(path);
             self.remember(&|memory| {
                 memory.see(&AbsPath(path.into()), &secrets);
                 memory.has_ignored_one |= is_ignored;
@@ -268,7 +275,7 @@ impl EnvFiles {
     /// What git's index has of the file.
     fn committed(&self, path: &Path) -> Option<Vec<u8>> {
         let (folder, name) = path.parent().zip(path.file_name()?.to_str())?;
-        folder.ancestors().find(|above| above.join(".git").exists())?;
+        is_in_a_repository(path).then_some(())?;
         let arguments = [
             "-c",
             "core.fsmonitor=",
@@ -325,8 +332,13 @@ impl EnvFiles {
         // Git must not be able to commit them from the copy, unless it could from where they came.
         let is_original = memory.originals.iter().any(|it| **it == file.path);
         let is_private = || {
+            let must_be_ignored = if self.is_in_workspace(&file.path) {
+                memory.has_ignored_one
+            } else {
+                is_in_a_repository(&file.path)
+            };
             self.committed(&file.path).is_none()
-                && (!memory.has_ignored_one || self.is_ignored(&file.path))
+                && (!must_be_ignored || self.is_ignored(&file.path))
         };
         (restored != *real && (is_original || is_private())).then_some(restored)
     }
@@ -359,6 +371,10 @@ impl EnvFiles {
         let under = memory.files.iter().filter(|file| file.starts_with(folder) && file.exists());
         under.map(|file| file.to_path_buf()).collect()
     }
+}
+
+fn is_in_a_repository(file: &Path) -> bool {
+    file.ancestors().skip(1).any(|above| above.join(".git").exists())
 }
 
 fn is_gone(file: &Path) -> bool {

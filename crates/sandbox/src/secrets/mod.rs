@@ -71,6 +71,8 @@ pub(crate) struct Secrets {
     pub tools: HostTools,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "it is only held there"))]
     presence: Mutex<Option<Lock>>,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "they are only held there"))]
+    announcements: Mutex<Vec<Lock>>,
     #[cfg(target_os = "linux")]
     pub removed: Option<Mutex<removed::RemovedFiles>>,
 }
@@ -113,6 +115,11 @@ impl Secrets {
         let policy = plan.secrets.clone();
         let attend = |access| policy.vault.as_ref().and_then(|vault| vault.presence(access).ok());
         let mut presence = attend(Access::Shared);
+        let is_open = |path: &Path| plan.layout.rule(path).access >= crate::Access::Read;
+        let folders =
+            plan.env_elsewhere.folders().filter(|it| is_open(it)).chain([&*plan.workspace]);
+        let announcements = folders.filter_map(|it| policy.vault.as_ref()?.announce(it).ok());
+        let announcements = Mutex::new(announcements.collect());
         #[cfg(target_os = "linux")]
         let removed = policy.vault.clone().map(removed::RemovedFiles::new);
         let tools =
@@ -123,11 +130,12 @@ impl Secrets {
             policy.vault.clone(),
             tools(),
         )?;
-        let is_open = |path: &Path| plan.layout.rule(path).access >= crate::Access::Read;
-        let find = || [files.find(), files.find_elsewhere(&is_open)].concat();
+        // Those first, so that a copy of one in the workspace is known to hold placeholders.
+        let find = || [files.find_elsewhere(&is_open), files.find()].concat();
         let mut masked = find();
         let is_new = |file: &&Masked| {
             !file.secrets.is_empty()
+                && file.path.starts_with(&*plan.workspace)
                 && file.always_masked.is_none()
                 && Identity::of(&file.path).is_some()
         };
@@ -139,7 +147,7 @@ impl Secrets {
             presence = attend(Access::Shared);
             masked = find();
         }
-        if let Some(file) = files.out_of_reach().filter(|_| !policy.reveals_all()) {
+        if let Some(file) = files.out_of_reach(&is_open).filter(|_| !policy.reveals_all()) {
             return Err(SandboxError::Secret(format!(
                 "{} holds secrets, and cannot be masked until the folders above it can be entered again",
                 file.display()
@@ -151,6 +159,7 @@ impl Secrets {
             tools: tools(),
             credentials: Mutex::default(),
             presence: presence.into(),
+            announcements,
             #[cfg(target_os = "linux")]
             removed: removed.map(Mutex::new),
             policy,
@@ -261,6 +270,7 @@ impl Secrets {
     #[cfg(target_os = "linux")]
     pub fn alone(&self) -> Option<Lock> {
         locked(&self.presence).take();
+        locked(&self.announcements).clear();
         self.policy.vault.as_ref()?.presence(Access::Exclusive).ok()
     }
 }

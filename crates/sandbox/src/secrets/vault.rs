@@ -1,6 +1,7 @@
 //! What is remembered of a workspace's `.env` files between commands. It is encrypted.
 
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -23,6 +24,8 @@ const MOST_KEPT: usize = 1000;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Vault {
     pub folder: AbsPath,
+    /// Shared by all workspaces. It has a lock for each folder whose `.env` files are masked.
+    pub running: AbsPath,
     pub key: [u8; 32],
 }
 
@@ -105,6 +108,24 @@ impl Vault {
             access,
             if matches!(access, Access::Shared) { LOCK_WAIT } else { Duration::ZERO },
         )
+    }
+
+    fn lock_file_of(&self, folder: &Path) -> PathBuf {
+        let name = hex::encode(hash(&self.key, folder.as_os_str().as_bytes()));
+        self.running.to_path_buf().join(name)
+    }
+
+    /// Tells the supervisors of all workspaces that a command can open the files in `folder`.
+    pub fn announce(&self, folder: &Path) -> io::Result<Lock> {
+        durable::create_dir(&self.running)?;
+        Lock::acquire(&self.lock_file_of(folder), Access::Shared, Instant::now() + LOCK_WAIT)
+    }
+
+    /// While these are held, no command of any workspace can open `file`.
+    #[cfg(target_os = "linux")]
+    pub fn keep_commands_from(&self, file: &Path) -> io::Result<Vec<Lock>> {
+        let files = file.ancestors().map(|above| self.lock_file_of(above)).filter(|it| it.exists());
+        files.map(|it| Lock::acquire(&it, Access::Exclusive, Instant::now())).collect()
     }
 
     pub(super) fn lock(&self, name: &str, access: Access, wait: Duration) -> io::Result<Lock> {

@@ -49,8 +49,13 @@ impl SyscallHandler {
     /// A new file has to wait until no command runs, since an older one may have it open.
     fn restore(&self, file: &Masked, real: &[u8], is_alone: bool) -> bool {
         let removed = self.secrets().removed.as_ref();
-        removed.is_some_and(|removed| locked(removed).bring_back(file, real).is_ok())
-            || ((is_alone || file.always_masked.is_some()) && self.overwrite(file, real).is_ok())
+        if removed.is_some_and(|removed| locked(removed).bring_back(file, real).is_ok()) {
+            return true;
+        }
+        let vault = self.plan.secrets.vault.as_ref().filter(|_| is_alone);
+        let no_commands = vault.and_then(|vault| vault.keep_commands_from(&file.path).ok());
+        (no_commands.is_some() || file.always_masked.is_some())
+            && self.overwrite(file, real).is_ok()
     }
 
     /// `sed -i.bak` moves a file away and puts the edited text in its place. That is held to the same
@@ -60,7 +65,8 @@ impl SyscallHandler {
         for (path, original) in moved.iter().filter(|(path, _)| written.contains(*path)) {
             let edited = small_text(path).unwrap_or_default();
             if let Err(hint) = self.secrets().files.carried_over(original, &edited)
-                // It has none if it has a second name, which could be a protected file's.
+                && self.is_as_written(path)
+                // A file with a second name has no identity, and could be a protected one.
                 && let identity @ Some(_) = Identity::of(path)
                 && self.authorship.before_replacing(path)
                 && secrets::overwrite(path, &self.secrets().text_of(original), identity).is_ok()
@@ -80,7 +86,7 @@ impl SyscallHandler {
         let moved = std::mem::take(&mut self.edits().moved);
         for (path, _) in moved.iter().filter(|(path, file)| !path.exists() && !is_in_a_copy(file)) {
             self.reporter.report(Observation::Warning(format!(
-                "{} is gone, and any copy that this command made holds placeholders. Once a copy is back in its place, the next confined command gives it the real values. So does `glassbox undo`",
+                "{} is gone, and any copy that this command made holds placeholders. Once a copy is back in its place, the next confined command in this workspace gives it the real values. So does `glassbox undo`",
                 path.display()
             )));
         }

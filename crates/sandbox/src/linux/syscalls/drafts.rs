@@ -15,11 +15,19 @@ use super::SyscallHandler;
 use super::calls::MODE_CALLS;
 use super::file_change::FileChange;
 use super::package_files;
-use super::tracee::{Tracee, location};
-use crate::protected::{self, Draft, Guard, locate};
-use crate::{Access, Reason};
+use super::tracee::{Caller, Tracee, location};
+use crate::protected::{self, Draft, Guard, HUSKYS_OWN, locate};
+use crate::{Access, Observation, Reason};
 
 type Outcome = io::Result<Option<OwnedFd>>;
+
+/// `git clean -x` removes all that is ignored, and should not fail for these.
+fn is_cleaning_huskys(tracee: &Tracee, path: &Path) -> bool {
+    let is_cleaning =
+        |caller: Caller| caller.program.ends_with("git") && caller.names("clean".as_ref());
+    path.ancestors().any(|it| it.ends_with(HUSKYS_OWN))
+        && is_cleaning(Caller::of(tracee.call.thread))
+}
 
 impl SyscallHandler {
     /// Whether the policy would let the command write there, if the path were not protected.
@@ -57,6 +65,11 @@ impl SyscallHandler {
             _ if self.guarding.is_lingering() => Err(Errno::ACCESS.into()),
             (FileChange::MakeFolder(_, mode), _) => {
                 self.in_folder(path, |folder, name| fs::mkdirat(folder, name, *mode & !umask()))
+            }
+            (FileChange::Remove(..), _) if is_cleaning_huskys(tracee, path) => {
+                let warning = format!("{HUSKYS_OWN} stays, so that your hooks still run");
+                self.reporter.report(Observation::Warning(warning));
+                Ok(None)
             }
             (FileChange::Remove(_, AtFlags::REMOVEDIR), _) if guard.has_removals_under(path) => {
                 Ok(None)

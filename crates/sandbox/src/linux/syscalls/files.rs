@@ -151,7 +151,7 @@ impl SyscallHandler {
         if let Some((program, closed)) = resolved.as_ref().zip(self.closed_folders.as_ref())
             && closed.is_closed(program)
         {
-            let hint = "it was made beside a masked .env file while this command ran; run it in a new command";
+            let hint = "it was made beside or above a masked .env file while this command ran; run it in a new command";
             return self.deny(Operation::Exec, program, hint.into());
         }
         if let Some(hidden) = resolved.filter(|resolved| self.is_hidden(tracee, resolved)) {

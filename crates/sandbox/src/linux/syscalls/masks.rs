@@ -71,7 +71,7 @@ fn copy_of(path: &Path, text: &[u8]) -> io::Result<File> {
     Ok(copy)
 }
 
-/// If it only holds placeholders and replaces a masked file, it is an edit of that one.
+/// Not so one that only holds placeholders and replaces a masked file, which is an edit of that.
 fn moves_by_copy(file: &Masked, replaced: &Option<Masked>) -> bool {
     file.hides_anything() || replaced.is_none()
 }
