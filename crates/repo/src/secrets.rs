@@ -7,6 +7,6 @@ use crate::sequence::StateDir;
 
 pub fn vault(data: &DataDir, workspace: &AbsPath) -> Vault {
     let folder = AbsPath(StateDir::of(data, workspace).file("secrets"));
-    let running = AbsPath(data.path().join("running"));
-    Vault { folder, running, key: *data.keys().derive(Purpose::Vault) }
+    let shared_folder = AbsPath(data.path().join("running"));
+    Vault { folder, shared_folder, key: *data.keys().derive(Purpose::Vault) }
 }

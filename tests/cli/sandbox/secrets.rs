@@ -402,6 +402,26 @@ fn a_copy_elsewhere_gets_no_values_that_git_or_a_running_command_could_take() {
 }
 
 #[test]
+fn a_command_in_another_worktree_cannot_hold_an_emptied_file_open_for_its_values() {
+    with_env_files(|world, _| {
+        world.sh("echo .env > .gitignore; git add .gitignore; git commit -qm one; git worktree add -q ../fix");
+        let holder = "exec 3< ../project/.env; touch started; read line; cat <&3";
+        for way in [&["--no-sandbox"][..], &["--read", "../project"]] {
+            world.allows(&[], "cat .env > saved; : > .env");
+            let mut other = world.command(&[&["exec"], way, &["sh", "-c", holder]].concat());
+            let other = other.current_dir(world.home.join("fix")).stdin(Stdio::piped());
+            let other = other.stdout(Stdio::piped()).spawn().unwrap();
+            wait_until("it has started", || world.has("../fix/started"));
+            world.allows(&[], "cat saved > .env");
+            assert_eq!(world.read(".env"), FILE);
+            let seen = String::from_utf8(other.wait_with_output().unwrap().stdout).unwrap();
+            assert_eq!(seen.contains(KEY), way == ["--no-sandbox"], "{seen}");
+            world.sh("rm ../fix/started");
+        }
+    });
+}
+
+#[test]
 fn an_edit_that_is_taken_back_does_not_take_the_persons_with_it() {
     with_env_files(|world, _| {
         let script = "sed -i.bak s/API_KEY/COLOUR/ .env; touch started; until [ -e go ]; do sleep 0.02; done";

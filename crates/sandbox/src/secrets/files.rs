@@ -15,7 +15,8 @@ use rustix::fs::{Mode, OFlags};
 use super::Elsewhere;
 use super::masking::{Masking, Stored};
 use super::search::{QUICK_SEARCH, env_files, has_env_name};
-use super::vault::{Identity, Memory, Vault};
+use super::shared::Identity;
+use super::vault::{Memory, Vault};
 use crate::host_tools::HostTools;
 use crate::protected::{Entry, locate};
 
@@ -47,7 +48,7 @@ pub struct Masked {
     real: Option<Vec<u8>>,
     pub secrets: Vec<Stored>,
     pub has_placeholders: bool,
-    /// Set if it is among [`Memory::always_masked`].
+    /// Set if every command masks this very file, whatever it holds.
     pub always_masked: Option<Identity>,
 }
 
@@ -143,10 +144,17 @@ impl EnvFiles {
         paths.iter().filter(|path| is_wanted(path)).filter_map(|path| self.read(path)).collect()
     }
 
-    /// Call it only while no command runs, so that none can have one of them open.
+    /// Has later commands mask those of `files` that no running one can open, whatever they hold.
     pub fn mask_always(&self, files: &[&Masked]) {
-        let identities: Vec<_> = files.iter().filter_map(|it| Identity::of(&it.path)).collect();
-        self.remember(&|memory| identities.iter().for_each(|it| memory.mask_always(*it)));
+        let Some(vault) = &self.vault else { return };
+        for file in files {
+            // The next command tries again.
+            let _ = vault.shared().mask_always(&file.path);
+        }
+    }
+
+    /// Whether a file is always masked may have changed, though its content has not.
+    pub fn forget_readings(&self) {
         locked(&self.read).clear();
     }
 
@@ -233,7 +241,8 @@ impl EnvFiles {
             return masked.clone();
         }
         let (secrets, has_placeholders) = self.secrets_in(path, &bytes);
-        let always_masked = identity.filter(|it| locked(&self.memory).always_masked.contains(it));
+        let listed = self.vault.as_ref().map(|vault| vault.shared().always_masked());
+        let always_masked = identity.filter(|it| listed.is_some_and(|all| all.contains(it)));
         // One that has lost its last secret may still be under a mount.
         let was_masked = locked(&self.read).get(path).is_some_and(|(.., old)| old.is_some());
         let is_masked =

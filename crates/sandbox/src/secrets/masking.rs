@@ -145,7 +145,9 @@ impl Masking<'_> {
     }
 
     pub fn masked(&self, bytes: &[u8], is_revealed: &dyn Fn(&str) -> bool) -> Vec<u8> {
-        let hidden = self.secrets_in(bytes).into_iter().filter(|(_, it)| !is_revealed(&it.name));
+        // One with no name may reach into the value of any name.
+        let is_hidden = |secret: &Stored| secret.name.is_empty() || !is_revealed(&secret.name);
+        let hidden = self.secrets_in(bytes).into_iter().filter(|(_, it)| is_hidden(it));
         replaced(bytes, hidden.map(|(span, secret)| (span, self.placeholder(&secret).into())))
     }
 
@@ -256,6 +258,14 @@ mod tests {
         for change in changes {
             assert_eq!(edit(change).unwrap(), change(FILE));
         }
+    }
+
+    #[test]
+    fn a_secret_that_overlaps_its_quote_is_not_revealed_with_other_names() {
+        let text = b"API_KEY=\"Zk8Qw3Lm9Xv2Tb7N\nAPI_KEY=\"Zk8Qw3Lm9Xv2Tb7N\"\n";
+        let masking = Masking { key: &[1; 32], known: &[], is_open: &|_| false };
+        let seen = masking.masked(text, &|name| name != "API_KEY");
+        assert!(memmem::find(&seen, b"Zk8Qw3").is_none(), "{}", String::from_utf8_lossy(&seen));
     }
 
     #[test]

@@ -15,6 +15,7 @@ mod recognise;
 #[cfg(target_os = "linux")]
 mod removed;
 pub(crate) mod search;
+mod shared;
 mod vault;
 
 use std::ffi::OsString;
@@ -31,7 +32,7 @@ pub use self::elsewhere::Elsewhere;
 pub use self::files::{EnvFiles, LARGEST_FILE, Masked, overwrite};
 use self::git_login::GitLogin;
 pub use self::search::has_env_name;
-pub use self::vault::Identity;
+pub use self::shared::Identity;
 pub use self::vault::Vault;
 use crate::host_tools::HostTools;
 use crate::plan::Plan;
@@ -116,10 +117,12 @@ impl Secrets {
         let attend = |access| policy.vault.as_ref().and_then(|vault| vault.presence(access).ok());
         let mut presence = attend(Access::Shared);
         let is_open = |path: &Path| plan.layout.rule(path).access >= crate::Access::Read;
-        let folders =
-            plan.env_elsewhere.folders().filter(|it| is_open(it)).chain([&*plan.workspace]);
-        let announcements = folders.filter_map(|it| policy.vault.as_ref()?.announce(it).ok());
-        let announcements = Mutex::new(announcements.collect());
+        let announce = || -> Vec<Lock> {
+            let others = plan.env_elsewhere.folders().filter(|it| is_open(it));
+            let folders = others.chain([&*plan.workspace]);
+            folders.filter_map(|it| policy.vault.as_ref()?.shared().announce(it).ok()).collect()
+        };
+        let mut announcements = announce();
         #[cfg(target_os = "linux")]
         let removed = policy.vault.clone().map(removed::RemovedFiles::new);
         let tools =
@@ -141,10 +144,12 @@ impl Secrets {
         };
         let new: Vec<_> = masked.iter().filter(is_new).collect();
         if !new.is_empty() && presence.take().is_some() {
+            announcements.clear();
             if let Some(_alone) = attend(Access::Exclusive) {
                 files.mask_always(&new);
             }
-            presence = attend(Access::Shared);
+            (presence, announcements) = (attend(Access::Shared), announce());
+            files.forget_readings();
             masked = find();
         }
         if let Some(file) = files.out_of_reach(&is_open).filter(|_| !policy.reveals_all()) {
@@ -159,7 +164,7 @@ impl Secrets {
             tools: tools(),
             credentials: Mutex::default(),
             presence: presence.into(),
-            announcements,
+            announcements: announcements.into(),
             #[cfg(target_os = "linux")]
             removed: removed.map(Mutex::new),
             policy,

@@ -3,7 +3,7 @@
 //! A file that comes back, as after `mv .env .env.off; mv .env.off .env`, holds placeholders. Its real
 //! values cannot go into it while a dev server runs, which may have it open. But a mount follows its
 //! file through a rename, so the old inode is still masked for every command that had it masked.
-//! It is emptied and moved to the vault's folder, and later filled and moved back.
+//! It is emptied and moved to the data folder, and later filled and moved back.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,7 +16,8 @@ use glassbox_sys::durable;
 use glassbox_sys::lock::{Access, Lock};
 
 use super::Masked;
-use super::vault::{Identity, Vault};
+use super::shared::Identity;
+use super::vault::{DAYS_KEPT, Vault};
 use crate::protected::locate;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -33,15 +34,21 @@ fn name_for(path: &Path) -> String {
     blake3::hash(path.as_os_str().as_bytes()).to_hex().to_string()
 }
 
+/// Its values have been forgotten by then.
+fn has_expired(file: &File) -> bool {
+    let age = file.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+    age.is_some_and(|age| age > Duration::from_hours(24 * DAYS_KEPT.unsigned_abs()))
+}
+
 impl RemovedFiles {
     /// Call it before the command's `.env` files are looked for.
     pub fn new(vault: Vault) -> Self {
-        let starting = vault.lock("starting", Access::Shared, PATIENCE * 5).ok();
+        let starting = vault.shared().lock("starting", Access::Shared, PATIENCE * 5).ok();
         Self { vault, starting, unmasked: Vec::new() }
     }
 
     fn folder(&self) -> PathBuf {
-        self.vault.folder.join("removed")
+        self.vault.shared_folder.join("removed")
     }
 
     /// Call it once the command's masks are in place, and before it runs.
@@ -49,8 +56,8 @@ impl RemovedFiles {
         for entry in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
             let lock = |file| Lock::on(file, Access::Shared, Instant::now());
             match File::open(entry.path()).and_then(lock) {
-                Ok(lock) => self.unmasked.push(lock),
-                Err(_) => drop(fs::remove_file(entry.path())),
+                Ok(lock) if !has_expired(lock.file()) => self.unmasked.push(lock),
+                _ => drop(fs::remove_file(entry.path())),
             }
         }
         self.starting = None;
@@ -71,7 +78,7 @@ impl RemovedFiles {
     /// Only if it is still a file that no command can have open.
     fn open(&self, name: &str) -> io::Result<File> {
         let path = self.folder().join(name);
-        let is_masked = |it: &Identity| self.vault.read().always_masked.contains(it);
+        let is_masked = |it: &Identity| self.vault.shared().always_masked().contains(it);
         Identity::of(&path).filter(is_masked).ok_or(io::ErrorKind::NotFound)?;
         File::options().write(true).open(path)
     }
@@ -83,7 +90,7 @@ impl RemovedFiles {
         let (kept, (folder, name)) = (name_for(path), locate(path)?);
         let old = self.open(&kept)?;
         self.unmasked.clear();
-        let _no_one_starts = self.vault.lock("starting", Access::Exclusive, PATIENCE)?;
+        let _no_one_starts = self.vault.shared().lock("starting", Access::Exclusive, PATIENCE)?;
         let lock = Lock::on(old, Access::Exclusive, Instant::now())?;
         let mut file = lock.file();
         let mode = folder.stat(name)?.ok_or(io::ErrorKind::NotFound)?.mode;

@@ -1,10 +1,8 @@
 //! What is remembered of a workspace's `.env` files between commands. It is encrypted.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use glassbox_model::{AbsPath, Encryption};
 use glassbox_sys::durable;
@@ -12,20 +10,21 @@ use glassbox_sys::lock::{Access, Lock};
 use serde::{Deserialize, Serialize};
 
 use super::masking::Stored;
+use super::shared::Shared;
 use crate::frames;
 
 const LABEL: &[u8] = b"vault 1";
-const LOCK_WAIT: Duration = Duration::from_secs(10);
+pub(super) const LOCK_WAIT: Duration = Duration::from_secs(10);
 /// A secret that no file has held for this many days is forgotten.
-const DAYS_KEPT: i64 = 7;
+pub(super) const DAYS_KEPT: i64 = 7;
 const SECONDS_BETWEEN_HINTS: i64 = 15 * 60;
-const MOST_KEPT: usize = 1000;
+pub(super) const MOST_KEPT: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Vault {
     pub folder: AbsPath,
-    /// Shared by all workspaces. It has a lock for each folder whose `.env` files are masked.
-    pub running: AbsPath,
+    /// The same for all workspaces.
+    pub shared_folder: AbsPath,
     pub key: [u8; 32],
 }
 
@@ -41,30 +40,12 @@ pub struct Memory {
     pub files: Vec<AbsPath>,
     /// Those that have held real values, whether or not they are still there.
     pub originals: Vec<AbsPath>,
-    /// The very files that held them at a time when no command ran. Every command since has masked
-    /// these, whatever they held, so none has one open and its values can go back at any time.
-    pub always_masked: Vec<Identity>,
     /// Git ignored one of the originals when it was first seen.
     pub has_ignored_one: bool,
     /// When a failed command was last told that it had placeholders, in seconds since the epoch.
     pub hinted: i64,
     /// When all of a large workspace was last looked through.
     pub searched: i64,
-}
-
-/// An inode's number can be used again, but not with the same time of birth.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Identity(u64, SystemTime);
-
-impl Identity {
-    pub fn of(path: &Path) -> Option<Self> {
-        Self::in_metadata(&path.symlink_metadata().ok()?)
-    }
-
-    /// `None` for a file with a second name, by which it could be opened.
-    pub fn in_metadata(found: &std::fs::Metadata) -> Option<Self> {
-        Some(Self(found.ino(), found.created().ok()?)).filter(|_| found.nlink() == 1)
-    }
 }
 
 impl Vault {
@@ -110,25 +91,11 @@ impl Vault {
         )
     }
 
-    fn lock_file_of(&self, folder: &Path) -> PathBuf {
-        let name = hex::encode(hash(&self.key, folder.as_os_str().as_bytes()));
-        self.running.to_path_buf().join(name)
+    pub(crate) fn shared(&self) -> Shared<'_> {
+        Shared { folder: &self.shared_folder, key: &self.key }
     }
 
-    /// Tells the supervisors of all workspaces that a command can open the files in `folder`.
-    pub fn announce(&self, folder: &Path) -> io::Result<Lock> {
-        durable::create_dir(&self.running)?;
-        Lock::acquire(&self.lock_file_of(folder), Access::Shared, Instant::now() + LOCK_WAIT)
-    }
-
-    /// While these are held, no command of any workspace can open `file`.
-    #[cfg(target_os = "linux")]
-    pub fn keep_commands_from(&self, file: &Path) -> io::Result<Vec<Lock>> {
-        let files = file.ancestors().map(|above| self.lock_file_of(above)).filter(|it| it.exists());
-        files.map(|it| Lock::acquire(&it, Access::Exclusive, Instant::now())).collect()
-    }
-
-    pub(super) fn lock(&self, name: &str, access: Access, wait: Duration) -> io::Result<Lock> {
+    fn lock(&self, name: &str, access: Access, wait: Duration) -> io::Result<Lock> {
         durable::create_dir(&self.folder)?;
         Lock::acquire(&self.folder.join(name), access, Instant::now() + wait)
     }
@@ -169,13 +136,6 @@ impl Memory {
         if !secrets.is_empty() && !self.originals.contains(file) {
             self.originals.drain(..self.originals.len().saturating_sub(MOST_KEPT));
             self.originals.push(file.clone());
-        }
-    }
-
-    pub fn mask_always(&mut self, file: Identity) {
-        if !self.always_masked.contains(&file) {
-            self.always_masked.drain(..self.always_masked.len().saturating_sub(MOST_KEPT));
-            self.always_masked.push(file);
         }
     }
 

@@ -53,7 +53,8 @@ impl SyscallHandler {
             return true;
         }
         let vault = self.plan.secrets.vault.as_ref().filter(|_| is_alone);
-        let no_commands = vault.and_then(|vault| vault.keep_commands_from(&file.path).ok());
+        let no_commands =
+            vault.and_then(|vault| vault.shared().keep_commands_from(&file.path).ok());
         (no_commands.is_some() || file.always_masked.is_some())
             && self.overwrite(file, real).is_ok()
     }

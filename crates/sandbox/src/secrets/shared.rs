@@ -1,0 +1,88 @@
+//! What the supervisors of all workspaces have to agree on, since a command can reach the `.env`
+//! files of another worktree or of a granted folder.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use glassbox_model::Encryption;
+use glassbox_sys::durable;
+use glassbox_sys::lock::{Access, Lock};
+use serde::{Deserialize, Serialize};
+
+use super::vault::{LOCK_WAIT, MOST_KEPT};
+use crate::frames;
+
+const LABEL: &[u8] = b"always masked 1";
+
+#[derive(Clone, Copy)]
+pub struct Shared<'v> {
+    pub folder: &'v Path,
+    pub key: &'v [u8; 32],
+}
+
+/// An inode's number can be used again, but not with the same time of birth.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Identity(u64, SystemTime);
+
+impl Identity {
+    pub fn of(path: &Path) -> Option<Self> {
+        Self::in_metadata(&path.symlink_metadata().ok()?)
+    }
+
+    /// `None` for a file with a second name, by which it could be opened.
+    pub fn in_metadata(found: &std::fs::Metadata) -> Option<Self> {
+        Some(Self(found.ino(), found.created().ok()?)).filter(|_| found.nlink() == 1)
+    }
+}
+
+impl Shared<'_> {
+    pub fn lock(&self, name: &str, access: Access, wait: Duration) -> io::Result<Lock> {
+        durable::create_dir(self.folder)?;
+        Lock::acquire(&self.folder.join(name), access, Instant::now() + wait)
+    }
+
+    fn lock_name_of(&self, folder: &Path) -> String {
+        blake3::keyed_hash(
+            &blake3::derive_key("glassbox folder lock", self.key),
+            folder.as_os_str().as_bytes(),
+        )
+        .to_string()
+    }
+
+    /// Tells that a command can open the files in `folder`, for as long as the lock is held.
+    pub fn announce(&self, folder: &Path) -> io::Result<Lock> {
+        self.lock(&self.lock_name_of(folder), Access::Shared, LOCK_WAIT)
+    }
+
+    /// While these are held, no command of any workspace can open `file`.
+    pub fn keep_commands_from(&self, file: &Path) -> io::Result<Vec<Lock>> {
+        let names = file.ancestors().map(|above| self.lock_name_of(above));
+        let announced = names.filter(|name| self.folder.join(name).exists());
+        announced.map(|name| self.lock(&name, Access::Exclusive, Duration::ZERO)).collect()
+    }
+
+    fn list(&self) -> PathBuf {
+        self.folder.join("always-masked")
+    }
+
+    /// The very files that held secrets at a time when no command could open them. Every command
+    /// since has masked these, whatever they held, so none has one open and its values can go back
+    /// at any time.
+    pub fn always_masked(&self) -> Vec<Identity> {
+        let bytes = std::fs::read(self.list()).unwrap_or_default();
+        frames::decode(&Encryption::new(self.key), LABEL, &bytes).0.pop().unwrap_or_default()
+    }
+
+    /// It fails while a command runs that can open `file`.
+    pub fn mask_always(&self, file: &Path) -> io::Result<()> {
+        let _no_commands = self.keep_commands_from(file)?;
+        let _lock = self.lock("lock", Access::Exclusive, LOCK_WAIT)?;
+        let mut all = self.always_masked();
+        all.drain(..all.len().saturating_sub(MOST_KEPT));
+        all.extend(Identity::of(file));
+        durable::replace(&self.list(), &frames::encode(&Encryption::new(self.key), LABEL, &[&all])?)
+    }
+}
