@@ -25,6 +25,7 @@ mod secrets;
 mod select;
 mod sequence;
 mod set_aside;
+mod staged;
 mod status;
 mod steps;
 mod submit;

@@ -10,7 +10,7 @@ use glassbox_ledger::Entry;
 use glassbox_model::{AbsPath, IoContext, ReceiptId, RelPath};
 use glassbox_sandbox::protected;
 
-use crate::{Error, Project, Repo, Result, Selection, Undo, UndoRequest, repair};
+use crate::{Error, Project, Repo, Result, Selection, Undo, UndoRequest, repair, staged};
 
 /// A repair is recorded at its command's end, or a moment before.
 const MOST_RECEIPTS_READ: usize = 200;
@@ -98,7 +98,11 @@ impl Repo<'_> {
 
     /// Undoes the repair, and returns the receipt for that.
     pub fn accept(&self, project: &Project, set_aside: &SetAside) -> Result<ReceiptId> {
-        Ok(self.apply_undo(project, &set_aside.undo, false)?.receipt.id)
+        let id = self.apply_undo(project, &set_aside.undo, false)?.receipt.id;
+        for (path, old, accepted) in &set_aside.files {
+            staged::unstage_revert(project, path, old, accepted);
+        }
+        Ok(id)
     }
 }
 

@@ -50,6 +50,7 @@ pub use command::{Command, Confined, Ready, Running};
 pub use grant::Grant;
 pub use granted_folders::MadeFolders;
 pub use hook_relay::HookRelay;
+pub use host_tools::HostTools;
 pub use layout::{Access, Layout, Reason, Rule};
 #[cfg(target_os = "linux")]
 pub use linux::add_mask;

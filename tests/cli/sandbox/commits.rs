@@ -252,12 +252,43 @@ fn what_was_staged_before_a_pull_was_accepted_does_not_revert_it() {
             echo theirs | tee .claude/settings.json > .mcp.json; git add .; git commit -qm theirs");
         world.exec(&[], "git pull -q mate main").fails();
         world.exec(&[], ": > new; git add -A").ok();
+        world.sh("cp .git/index ../stale");
         world.glassbox("accept -y").ok();
+        assert_eq!(world.sh("git status --short"), "A  new\n");
+
+        world.sh("cp ../stale .git/index");
         world.exec(&[], "git commit -qm mine").fails().says(SETTINGS).says(".mcp.json");
         let unstage = |file| format!("git restore --staged {file}; git commit -qm mine");
         world.exec(&[], &unstage(SETTINGS)).fails().says("would revert");
         world.allows(&[], &unstage(".mcp.json"));
         assert_eq!(world.sh("git show --name-only --format= HEAD; git status --short"), "new\n");
+    });
+}
+
+#[test]
+fn accepting_a_pulled_removal_unstages_the_file() {
+    everywhere(|world, _| {
+        make_branches(world);
+        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
+            git rm -q .claude/settings.json; git commit -qm theirs");
+        world.exec(&[], "git pull -q mate main").fails();
+        world.exec(&[], "git add -A").ok();
+        assert_eq!(world.sh("git status --short"), format!("A  {SETTINGS}\n"));
+        world.glassbox("accept -y").ok();
+        assert_eq!(world.sh("git status --short"), "");
+    });
+}
+
+#[test]
+fn accepting_a_pulled_version_leaves_the_persons_own_staged_one() {
+    everywhere(|world, _| {
+        make_branches(world);
+        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
+            echo theirs > .claude/settings.json; git commit -qam theirs");
+        world.exec(&[], "git pull -q mate main").fails();
+        world.sh(&format!("echo mine > {SETTINGS}; git add {SETTINGS}; echo 1 > {SETTINGS}"));
+        world.glassbox("accept -y").ok();
+        assert_eq!(world.sh(&format!("git show :{SETTINGS}; cat {SETTINGS}")), "mine\ntheirs\n");
     });
 }
 

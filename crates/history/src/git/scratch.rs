@@ -25,7 +25,7 @@ const LARGEST_FILE: u64 = 1 << 30;
 /// Where git is looked for.
 #[derive(Clone, Debug, Default)]
 pub struct Git {
-    folders: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Debug, thiserror::Error)]
