@@ -366,6 +366,37 @@ fn one_in_another_worktree_or_a_granted_folder_is_masked() {
 }
 
 #[test]
+fn one_deep_in_a_granted_project_is_masked() {
+    with_env_files(|world, _| {
+        world.sh("git init -q ../other; cp -r apps ../other");
+        let read = "cat ../other/apps/web/.env.local";
+        assert_eq!(world.sh(read), FILE);
+        let seen = world.allows(&["--read", "../other"], read);
+        assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
+    });
+}
+
+#[test]
+fn another_projects_is_closed_once_a_command_has_run_there() {
+    with_env_files(|world, _| {
+        world.sh(
+            "mkdir -p ../../code/other; cp .env ../../code/other; echo 1 > ../../code/other/source",
+        );
+        let other = world.beside("code/other");
+        assert!(world.command(&["exec", "true"]).current_dir(other).status().unwrap().success());
+
+        let read = "cat ../../code/other/source ../../code/other/.env";
+        assert_eq!(world.sh(read), format!("1\n{FILE}"));
+        assert_eq!(world.exec(&[], read).fails().says("another project's secrets").stdout, "1\n");
+        for grant in [["--read", "../../code/other"], ["--write", "../../code"]] {
+            let seen = world.allows(&grant, read);
+            assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
+        }
+        assert!(world.allows(&["--reveal", "*"], read).contains(KEY));
+    });
+}
+
+#[test]
 fn a_copy_for_a_new_worktree_gets_the_real_values() {
     with_env_files(|world, _| {
         world.sh("echo .env > .gitignore; git add .gitignore; git commit -qm one; mkdir ../fix");

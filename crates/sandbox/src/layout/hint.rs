@@ -29,6 +29,7 @@ impl Layout {
             (Reason::Ours, _) => "Glassbox's own data and settings are never opened".into(),
             (Reason::Protected, _) => protected::HINT.into(),
             (Reason::Secrets, _) => format!("it holds secrets, and cannot be masked here. If the command may have them: {}", Grant::Reveal("*".into()).hint()),
+            (Reason::OtherProject, Operation::Read) => format!("it holds another project's secrets. To read it with placeholders: {}", Grant::read(path.parent().unwrap_or(path)).hint()),
             (Reason::Denied, _) => "it is closed by sandbox.deny_paths".into(),
             _ if is_in_home(path, ".gnupg") => key_agents::GPG_HINT.into(),
             (_, Operation::Read) if is_in_home(path, ".ssh") => key_agents::SSH_HINT.into(),

@@ -55,6 +55,8 @@ pub enum Reason {
     Denied,
     /// A `.env` file, where it cannot be masked.
     Secrets,
+    /// A `.env` file of a project that is neither this one nor granted.
+    OtherProject,
     Ours,
 }
 

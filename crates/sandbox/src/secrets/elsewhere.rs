@@ -13,42 +13,51 @@ use crate::{Policy, git};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Elsewhere {
-    /// The other worktrees of the workspace's repository.
-    worktrees: Vec<AbsPath>,
-    /// Only files directly in them count, since they can be of any size.
+    /// The other worktrees of the workspace's repository, and the granted folders that are projects.
+    projects: Vec<AbsPath>,
+    /// The other granted folders, and those below them that are known to hold such a file. Only files
+    /// directly in them count, since they can be of any size.
     granted: Vec<AbsPath>,
 }
 
 impl Elsewhere {
     pub fn of(policy: &Policy) -> Self {
         let root = policy.workspace.root();
-        let outside = |folders: Vec<PathBuf>| {
+        let outside = |folders: Vec<PathBuf>| -> Vec<AbsPath> {
             let resolved = folders.into_iter().flat_map(|it| it.canonicalize());
             resolved.filter(|it| it.is_dir() && !it.starts_with(&**root)).map(AbsPath).collect()
         };
         // An agent that is confined whole loads its own key from there.
         let is_agents = |path: &PathBuf| policy.state_folders.iter().any(|it| *it.path == **path);
         let granted = policy.read_paths.iter().chain(&policy.write_paths);
-        Self {
-            worktrees: outside(git::worktrees_of(root)),
-            granted: outside(granted.filter(|it| !is_agents(it)).cloned().collect()),
-        }
+        let granted = outside(granted.filter(|it| !is_agents(it)).cloned().collect());
+        let known = if granted.is_empty() { Vec::new() } else { policy.secrets.known_files() };
+        let mut below: Vec<_> =
+            known.iter().flat_map(|it| it.parent()).map(PathBuf::from).collect();
+        below.retain(|folder| granted.iter().any(|top| folder.starts_with(&**top)));
+        below.sort();
+        below.dedup();
+        let (mut projects, mut granted): (Vec<_>, Vec<_>) =
+            granted.into_iter().partition(|it| it.to_path_buf().join(".git").exists());
+        projects.extend(outside(git::worktrees_of(root)));
+        granted.extend(outside(below));
+        Self { projects, granted }
     }
 
     pub fn folders(&self) -> impl Iterator<Item = &Path> {
-        self.worktrees.iter().chain(&self.granted).map(|it| &**it)
+        self.projects.iter().chain(&self.granted).map(|it| &**it)
     }
 
     pub fn holds(&self, file: &Path) -> bool {
-        self.worktrees.iter().any(|top| file.starts_with(&**top))
+        self.projects.iter().any(|top| file.starts_with(&**top))
             || self.granted.iter().any(|folder| file.parent() == Some(folder))
     }
 
     /// In the folders for which `is_wanted` holds.
     pub fn env_files(&self, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
-        let worktrees = self.worktrees.iter().filter(|it| is_wanted(it));
+        let projects = self.projects.iter().filter(|it| is_wanted(it));
         let granted = self.granted.iter().filter(|it| is_wanted(it));
-        let deep = worktrees.flat_map(|top| env_files(top, QUICK_SEARCH).0);
+        let deep = projects.flat_map(|top| env_files(top, QUICK_SEARCH).0);
         deep.chain(granted.flat_map(|top| Listing::of(top, top).env_files)).collect()
     }
 }

@@ -144,6 +144,15 @@ impl EnvFiles {
         paths.iter().filter(|path| is_wanted(path)).filter_map(|path| self.read(path)).collect()
     }
 
+    /// Keeps the commands of other workspaces from `files`.
+    pub fn make_known(&self, files: &[&Masked]) {
+        let Some(vault) = &self.vault else { return };
+        for file in files {
+            // The next command tries again.
+            let _ = vault.shared().add_known_file(&file.path);
+        }
+    }
+
     /// Has later commands mask those of `files` that no running one can open, whatever they hold.
     pub fn mask_always(&self, files: &[&Masked]) {
         let Some(vault) = &self.vault else { return };

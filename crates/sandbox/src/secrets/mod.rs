@@ -23,7 +23,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 
-use glassbox_model::Workspace;
+use glassbox_model::{AbsPath, Workspace};
 use glassbox_sys::lock::{Access, Lock, locked};
 use serde::{Deserialize, Serialize};
 
@@ -83,6 +83,11 @@ impl SecretPolicy {
         environment::is_named(name, self.reveal.iter().map(String::as_str))
     }
 
+    /// The `.env` files of all workspaces that have been found to hold secrets.
+    pub(crate) fn known_files(&self) -> Vec<AbsPath> {
+        self.vault.as_ref().map(|vault| vault.shared().known_files()).unwrap_or_default()
+    }
+
     pub(crate) fn reveals_all(&self) -> bool {
         self.reveal.iter().any(|name| name == "*")
     }
@@ -136,13 +141,13 @@ impl Secrets {
         // Those first, so that a copy of one in the workspace is known to hold placeholders.
         let find = || [files.find_elsewhere(&is_open), files.find()].concat();
         let mut masked = find();
-        let is_new = |file: &&Masked| {
-            !file.secrets.is_empty()
-                && file.path.starts_with(&*plan.workspace)
-                && file.always_masked.is_none()
-                && Identity::of(&file.path).is_some()
-        };
-        let new: Vec<_> = masked.iter().filter(is_new).collect();
+        let is_own =
+            |file: &&Masked| !file.secrets.is_empty() && file.path.starts_with(&*plan.workspace);
+        let own: Vec<_> = masked.iter().filter(is_own).collect();
+        files.make_known(&own);
+        let is_new =
+            |file: &&Masked| file.always_masked.is_none() && Identity::of(&file.path).is_some();
+        let new: Vec<_> = own.into_iter().filter(is_new).collect();
         if !new.is_empty() && presence.take().is_some() {
             announcements.clear();
             if let Some(_alone) = attend(Access::Exclusive) {

@@ -4,18 +4,20 @@
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-use glassbox_model::Encryption;
+use glassbox_model::{AbsPath, Encryption};
 use glassbox_sys::durable;
 use glassbox_sys::lock::{Access, Lock};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::vault::{LOCK_WAIT, MOST_KEPT};
 use crate::frames;
 
-const LABEL: &[u8] = b"always masked 1";
+const ALWAYS_MASKED: &str = "always-masked";
+const KNOWN_FILES: &str = "known-files";
 
 #[derive(Clone, Copy)]
 pub struct Shared<'v> {
@@ -64,25 +66,47 @@ impl Shared<'_> {
         announced.map(|name| self.lock(&name, Access::Exclusive, Duration::ZERO)).collect()
     }
 
-    fn list(&self) -> PathBuf {
-        self.folder.join("always-masked")
+    fn list<T: DeserializeOwned>(&self, name: &str) -> Vec<T> {
+        let bytes = std::fs::read(self.folder.join(name)).unwrap_or_default();
+        let (mut lists, _) = frames::decode(&Encryption::new(self.key), name.as_bytes(), &bytes);
+        lists.pop().unwrap_or_default()
+    }
+
+    fn add<T: Serialize + DeserializeOwned + PartialEq>(
+        &self,
+        name: &str,
+        item: T,
+    ) -> io::Result<()> {
+        if self.list(name).contains(&item) {
+            return Ok(());
+        }
+        let _lock = self.lock("lock", Access::Exclusive, LOCK_WAIT)?;
+        let mut all = self.list(name);
+        all.drain(..all.len().saturating_sub(MOST_KEPT));
+        all.push(item);
+        let bytes = frames::encode(&Encryption::new(self.key), name.as_bytes(), &[&all])?;
+        durable::replace(&self.folder.join(name), &bytes)
+    }
+
+    /// Those in which a command of their own workspace has found secrets.
+    pub fn known_files(&self) -> Vec<AbsPath> {
+        self.list(KNOWN_FILES)
+    }
+
+    pub fn add_known_file(&self, file: &Path) -> io::Result<()> {
+        self.add(KNOWN_FILES, AbsPath(file.into()))
     }
 
     /// The very files that held secrets at a time when no command could open them. Every command
     /// since has masked these, whatever they held, so none has one open and its values can go back
     /// at any time.
     pub fn always_masked(&self) -> Vec<Identity> {
-        let bytes = std::fs::read(self.list()).unwrap_or_default();
-        frames::decode(&Encryption::new(self.key), LABEL, &bytes).0.pop().unwrap_or_default()
+        self.list(ALWAYS_MASKED)
     }
 
     /// It fails while a command runs that can open `file`.
     pub fn mask_always(&self, file: &Path) -> io::Result<()> {
         let _no_commands = self.keep_commands_from(file)?;
-        let _lock = self.lock("lock", Access::Exclusive, LOCK_WAIT)?;
-        let mut all = self.always_masked();
-        all.drain(..all.len().saturating_sub(MOST_KEPT));
-        all.extend(Identity::of(file));
-        durable::replace(&self.list(), &frames::encode(&Encryption::new(self.key), LABEL, &[&all])?)
+        self.add(ALWAYS_MASKED, Identity::of(file).ok_or(io::ErrorKind::TooManyLinks)?)
     }
 }

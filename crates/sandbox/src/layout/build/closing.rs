@@ -9,6 +9,7 @@ use glassbox_sys::process::{account_home, user_id};
 use super::{Builder, resolved};
 use crate::layout::Access::{Hidden, Private, Read, Write};
 use crate::layout::{Reason, deny, places};
+use crate::secrets::Elsewhere;
 use crate::{SandboxError, environment, scratch, seatbelt};
 
 impl Builder<'_> {
@@ -81,6 +82,7 @@ impl Builder<'_> {
                 self.rules.insert(store, (Hidden, Reason::Credentials));
             }
         }
+        self.close_other_projects_env_files();
         for pattern in &policy.deny_paths {
             for path in deny::expand(pattern)? {
                 // A rule for every folder would follow the file wherever it is moved.
@@ -100,6 +102,23 @@ impl Builder<'_> {
             self.close_path(&ours, Reason::Ours, true);
         }
         Ok(())
+    }
+
+    /// Outside the home folder, or with `allow_home`, other projects can be read.
+    fn close_other_projects_env_files(&mut self) {
+        let mut files = self.policy.secrets.known_files();
+        files.retain(|file| {
+            matches!(self.rule_for(file), (Read, Reason::System | Reason::Home))
+                // A command of that project could make it a link to anything.
+                && resolved(file).is_some_and(|it| it == **file && it.is_file())
+        });
+        if files.is_empty() || self.policy.secrets.reveals_all() {
+            return;
+        }
+        let masked = Elsewhere::of(self.policy);
+        for file in files.into_iter().filter(|file| !masked.holds(file)) {
+            self.rules.insert(file.0, (Hidden, Reason::OtherProject));
+        }
     }
 
     fn close_path(&mut self, path: &Path, reason: Reason, pin: bool) {
