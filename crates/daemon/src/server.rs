@@ -82,8 +82,8 @@ impl<'s> Server<'s> {
         })
     }
 
-    /// Serves until it is stopped, and until the requests under way are done. `tick` is called a few
-    /// times a second.
+    /// Serves until it is stopped, and then waits for the requests under way and ends the session's
+    /// commands. `tick` is called a few times a second.
     pub fn serve(&self, socket: Socket, tick: impl Fn(&Socket)) {
         let (sender, forwardings) = std::sync::mpsc::channel();
         if let Ok(sandbox) = &*locked(&self.sandbox) {
@@ -109,6 +109,8 @@ impl<'s> Server<'s> {
             }
             drop(socket);
         });
+        // Failing this, they end with the sandbox.
+        let _ = self.end_commands();
     }
 
     /// Reads what captures have deferred, between requests, until the server is to stop.
@@ -285,8 +287,16 @@ impl<'s> Server<'s> {
         if self.run.is_none() {
             locked(&self.waiting).push(peer);
             self.stop();
-        } else if let Ok(sandbox) = &mut *locked(&self.sandbox) {
-            sandbox.clear()?;
+            return Ok(());
+        }
+        self.end_commands()
+    }
+
+    fn end_commands(&self) -> io::Result<()> {
+        // Not held while waiting, since a command needs it to record its end.
+        let clearing = locked(&self.sandbox).as_mut().ok().map(Sandbox::clear);
+        if let Some(clearing) = clearing {
+            clearing?.wait();
         }
         Ok(())
     }

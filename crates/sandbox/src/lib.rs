@@ -61,7 +61,7 @@ pub use network::request_rule::RequestRule;
 pub use network::{HostRule, Network, Port, final_denial, is_public};
 pub use policy::{Policy, StateFolder};
 pub use ports::Forwarding;
-pub use sandbox::{Sandbox, SandboxHandle, TemporaryFolder};
+pub use sandbox::{Clearing, Sandbox, SandboxHandle, TemporaryFolder};
 pub use supervisor::SupervisorProcess;
 
 #[derive(Debug, thiserror::Error)]

@@ -1,9 +1,12 @@
 //! The scratch folder and any namespaces that one command, or all of a session's, run in.
 
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use glassbox_model::AbsPath;
 use glassbox_sys::lock::locked;
@@ -14,6 +17,9 @@ pub(crate) use crate::linux::Init;
 use crate::ports::{Forwarding, Ports, Published};
 use crate::scratch::{self, Scratch};
 
+/// For commands that have been told to end. One that the user has suspended never does.
+const PATIENCE: Duration = Duration::from_secs(5);
+
 /// Everything in a sandbox ends when it is dropped, or when its owner dies.
 pub struct Sandbox {
     init: Option<Arc<Init>>,
@@ -21,7 +27,8 @@ pub struct Sandbox {
     ports: Arc<Mutex<Ports>>,
     /// The other end of [`SandboxHandle::servers`].
     announced: PipeReader,
-    _lifeline: PipeWriter,
+    /// The other end of [`SandboxHandle::lifeline`].
+    lifeline: UnixStream,
     _scratch: Scratch,
 }
 
@@ -29,11 +36,23 @@ pub struct Sandbox {
 pub struct SandboxHandle {
     pub scratch: AbsPath,
     /// Reads as closed once the sandbox has ended.
-    pub(crate) lifeline: PipeReader,
+    pub(crate) lifeline: UnixStream,
     /// Takes the port of each server that may be opened on the host. It never blocks.
     pub(crate) servers: PipeWriter,
     /// User, network and process namespaces. `None` where the machine allows none.
     pub(crate) namespaces: Option<[OwnedFd; 3]>,
+}
+
+/// The supervisors of a sandbox that is being cleared.
+pub struct Clearing(UnixStream);
+
+impl Clearing {
+    /// Returns once they have put files back, given `.env` copies their values, and ended.
+    pub fn wait(mut self) {
+        if self.0.set_read_timeout(Some(PATIENCE)).is_ok() {
+            let _ = self.0.read_to_end(&mut Vec::new());
+        }
+    }
 }
 
 /// Where a sandbox's `$TMPDIR` is on the host.
@@ -64,7 +83,7 @@ impl Sandbox {
     /// Call it before this process has threads.
     pub fn create(workspace: &Path) -> io::Result<Self> {
         let scratch = Scratch::create(&scratch::base(workspace))?;
-        let (lifeline, _lifeline) = io::pipe()?;
+        let (lifeline, our_end) = UnixStream::pair()?;
         let (init, namespaces) = Init::start(&scratch.path).ok().unzip();
         let (announced, servers) = io::pipe()?;
         rustix::io::ioctl_fionbio(&servers, true)?;
@@ -75,7 +94,7 @@ impl Sandbox {
             handle,
             ports: Arc::default(),
             announced,
-            _lifeline,
+            lifeline: our_end,
             _scratch: scratch,
         })
     }
@@ -94,11 +113,14 @@ impl Sandbox {
     }
 
     /// Ends its commands and servers, and leaves it ready for more.
-    pub fn clear(&mut self) -> io::Result<()> {
-        // Each supervisor ends what it has started once the old pipe closes.
-        (self.handle.lifeline, self._lifeline) = io::pipe()?;
+    pub fn clear(&mut self) -> io::Result<Clearing> {
+        let (lifeline, our_end) = UnixStream::pair()?;
+        self.handle.lifeline = lifeline;
+        let old = std::mem::replace(&mut self.lifeline, our_end);
         *locked(&self.ports) = Ports::default();
-        Ok(())
+        // Each supervisor then ends what it has started. With none, macOS calls this an error.
+        let _ = old.shutdown(Shutdown::Write);
+        Ok(Clearing(old))
     }
 
     pub(crate) fn end_processes(&mut self) {
