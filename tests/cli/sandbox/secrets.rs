@@ -1,6 +1,6 @@
 //! `.env` files. What the proxy does with their secrets is in `tests/secrets`.
 
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use super::{Level, everywhere, python};
 use crate::world::{Run, World, wait_until};
@@ -421,14 +421,81 @@ fn a_copy_elsewhere_gets_no_values_that_git_or_a_running_command_could_take() {
         copy("../plain");
         assert_eq!(world.read("../plain/.env"), FILE);
 
-        let mut other = world.command(&["exec", "sh", "-c", "touch started; read line || :"]);
-        let other = other.current_dir(world.home.join("busy")).stdin(Stdio::piped()).spawn();
-        wait_until("it has started", || world.has("../busy/started"));
+        let other = start_in(world, "busy", &[]);
         copy("../busy").says("holds placeholders until");
         assert!(!world.read("../busy/.env").contains(KEY));
-        other.unwrap().wait_with_output().unwrap();
+        other.wait_with_output().unwrap();
         world.allows(&["--write", "../busy"], "true");
         assert_eq!(world.read("../busy/.env"), FILE);
+    });
+}
+
+/// It runs in `folder` until its input is closed.
+fn start_in(world: &World, folder: &str, grants: &[&str]) -> Child {
+    let words = [&["exec"], grants, &["sh", "-c", "touch started; read line || :"]].concat();
+    let mut command = world.command(&words);
+    let child = command.current_dir(world.home.join(folder)).stdin(Stdio::piped()).spawn().unwrap();
+    wait_until("it has started", || world.has(&format!("../{folder}/started")));
+    child
+}
+
+#[test]
+fn a_copy_gets_its_values_when_the_command_of_another_worktree_ends() {
+    with_env_files(|world, _| {
+        world.sh("echo '.env*' > .gitignore; git add .gitignore; git commit -qm one; git worktree add -q ../fix");
+        let other = start_in(world, "fix", &["--read", "../project"]);
+        world.exec(&[], "cat .env > .env.local").ok().says("holds placeholders until");
+        assert!(!world.read(".env.local").contains(KEY));
+        other.wait_with_output().unwrap();
+        assert_eq!(world.read(".env.local"), FILE);
+    });
+}
+
+#[test]
+fn a_worktree_with_none_of_its_own_gives_git_no_values() {
+    with_env_files(|world, _| {
+        world.sh("echo .env > .gitignore; git add .gitignore; git commit -qm one; git worktree add -q ../fix");
+        world.project = world.home.join("fix");
+        let copy =
+            |name| world.exec(&["--read", "../project"], &format!("cat ../project/.env > {name}"));
+        copy(".env.backup").ok().says("git could commit");
+        assert!(!world.read(".env.backup").contains(KEY));
+        copy(".env").ok();
+        assert_eq!(world.read(".env"), FILE);
+    });
+}
+
+#[test]
+fn a_command_of_another_project_does_not_keep_one_from_coming_back() {
+    with_env_files(|world, _| {
+        let session = ["--session", "s"];
+        world.exec(&session, "sleep 600 >/dev/null 2>&1 &").ok();
+        world.exec(&session, "cat .env > copy; rm .env").ok();
+        world.sh("mkdir ../other");
+        let other = start_in(world, "other", &[]);
+        world.exec(&session, "cp copy .env").ok();
+        assert_eq!(world.read(".env"), FILE);
+        other.wait_with_output().unwrap();
+        world.glassbox("sandbox rm s").ok();
+    });
+}
+
+#[test]
+fn a_copy_has_its_values_as_soon_as_the_session_has_been_ended() {
+    with_env_files(|world, _| {
+        let session = ["--session", "s"];
+        world.exec(&session, "sleep 600 >/dev/null 2>&1 &").ok();
+        world.exec(&session, "cat .env > .env.local").ok().says("holds placeholders until");
+        world.glassbox("sandbox rm s").ok();
+        assert_eq!(world.read(".env.local"), FILE);
+    });
+}
+
+#[test]
+fn a_harmful_edit_is_taken_back_though_another_follows() {
+    with_env_files(|world, _| {
+        world.exec(&[], "sed -i.bak s/API_KEY/COLOUR/ .env; echo A=1 >> .env").fails();
+        assert_eq!(world.read(".env"), FILE);
     });
 }
 

@@ -144,7 +144,7 @@ impl EnvFiles {
         paths.iter().filter(|path| is_wanted(path)).filter_map(|path| self.read(path)).collect()
     }
 
-    /// Keeps the commands of other workspaces from `files`.
+    /// Tells the supervisors of other workspaces of `files`.
     pub fn make_known(&self, files: &[&Masked]) {
         let Some(vault) = &self.vault else { return };
         for file in files {
@@ -350,7 +350,8 @@ impl EnvFiles {
         // Git must not be able to commit them from the copy, unless it could from where they came.
         let is_original = memory.originals.iter().any(|it| **it == file.path);
         let is_private = || {
-            let must_be_ignored = if self.is_in_workspace(&file.path) {
+            let is_all_own = memory.originals.iter().all(|it| self.is_in_workspace(it));
+            let must_be_ignored = if is_all_own && self.is_in_workspace(&file.path) {
                 memory.has_ignored_one
             } else {
                 is_in_a_repository(&file.path)

@@ -20,7 +20,7 @@ mod vault;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use glassbox_model::{AbsPath, Workspace};
@@ -122,14 +122,15 @@ impl Secrets {
         let attend = |access| policy.vault.as_ref().and_then(|vault| vault.presence(access).ok());
         let mut presence = attend(Access::Shared);
         let is_open = |path: &Path| plan.layout.rule(path).access >= crate::Access::Read;
+        let others = plan.env_elsewhere.folders().filter(|it| is_open(it));
+        let folders: Vec<_> = others.chain([&*plan.workspace]).map(Path::to_path_buf).collect();
         let announce = || -> Vec<Lock> {
-            let others = plan.env_elsewhere.folders().filter(|it| is_open(it));
-            let folders = others.chain([&*plan.workspace]);
-            folders.filter_map(|it| policy.vault.as_ref()?.shared().announce(it).ok()).collect()
+            let announce = |it: &PathBuf| policy.vault.as_ref()?.shared().announce(it).ok();
+            folders.iter().filter_map(announce).collect()
         };
         let mut announcements = announce();
         #[cfg(target_os = "linux")]
-        let removed = policy.vault.clone().map(removed::RemovedFiles::new);
+        let removed = policy.vault.clone().map(|it| removed::RemovedFiles::new(it, &folders));
         let tools =
             || HostTools::outside(|path| plan.layout.rule(path).access == crate::Access::Write);
         let files = EnvFiles::new(
@@ -279,8 +280,9 @@ impl Secrets {
     /// For a supervisor whose command has ended. While this is held, no command runs in the workspace.
     #[cfg(target_os = "linux")]
     pub fn alone(&self) -> Option<Lock> {
-        locked(&self.presence).take();
+        // In this order, so that whoever is alone next does not find them still held.
         locked(&self.announcements).clear();
+        locked(&self.presence).take();
         self.policy.vault.as_ref()?.presence(Access::Exclusive).ok()
     }
 }

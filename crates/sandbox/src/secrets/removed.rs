@@ -5,6 +5,8 @@
 //! file through a rename, so the old inode is still masked for every command that had it masked.
 //! It is emptied and moved to the data folder, and later filled and moved back.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -24,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct RemovedFiles {
     vault: Vault,
+    /// Those in which the command has its `.env` files masked.
+    folders: Vec<PathBuf>,
     /// Held until the command's masks are in place, so that no file comes back meanwhile.
     starting: Option<Lock>,
     /// On the files that had been removed by then, over which this command has no mask.
@@ -42,9 +46,9 @@ fn has_expired(file: &File) -> bool {
 
 impl RemovedFiles {
     /// Call it before the command's `.env` files are looked for.
-    pub fn new(vault: Vault) -> Self {
+    pub fn new(vault: Vault, folders: &[PathBuf]) -> Self {
         let starting = vault.shared().lock("starting", Access::Shared, PATIENCE * 5).ok();
-        Self { vault, starting, unmasked: Vec::new() }
+        Self { vault, folders: folders.to_vec(), starting, unmasked: Vec::new() }
     }
 
     fn folder(&self) -> PathBuf {
@@ -53,11 +57,16 @@ impl RemovedFiles {
 
     /// Call it once the command's masks are in place, and before it runs.
     pub fn note_masks_are_in_place(&mut self) {
+        let mut elsewhere = self.vault.shared().known_files();
+        elsewhere.retain(|file| !self.folders.iter().any(|folder| file.starts_with(folder)));
+        let elsewhere: HashSet<OsString> = elsewhere.iter().map(|it| name_for(it).into()).collect();
         for entry in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
             let lock = |file| Lock::on(file, Access::Shared, Instant::now());
-            match File::open(entry.path()).and_then(lock) {
-                Ok(lock) if !has_expired(lock.file()) => self.unmasked.push(lock),
-                _ => drop(fs::remove_file(entry.path())),
+            match File::open(entry.path()).and_then(lock).ok().filter(|it| !has_expired(it.file()))
+            {
+                Some(_) if elsewhere.contains(&entry.file_name()) => {}
+                Some(lock) => self.unmasked.push(lock),
+                None => drop(fs::remove_file(entry.path())),
             }
         }
         self.starting = None;
@@ -84,7 +93,8 @@ impl RemovedFiles {
     }
 
     /// Puts the file that was removed in the place of `copy`, with `bytes` in it. Call it once the
-    /// command's processes have ended. It fails while a command runs that began after the removal.
+    /// command's processes have ended. It fails while a command runs that can reach the place, and
+    /// began after the removal.
     pub fn bring_back(&mut self, copy: &Masked, bytes: &[u8]) -> io::Result<()> {
         let path = &copy.path;
         let (kept, (folder, name)) = (name_for(path), locate(path)?);

@@ -60,10 +60,10 @@ impl Shared<'_> {
     }
 
     /// While these are held, no command of any workspace can open `file`.
-    pub fn keep_commands_from(&self, file: &Path) -> io::Result<Vec<Lock>> {
+    pub fn keep_commands_from(&self, file: &Path, wait: Duration) -> io::Result<Vec<Lock>> {
         let names = file.ancestors().map(|above| self.lock_name_of(above));
         let announced = names.filter(|name| self.folder.join(name).exists());
-        announced.map(|name| self.lock(&name, Access::Exclusive, Duration::ZERO)).collect()
+        announced.map(|name| self.lock(&name, Access::Exclusive, wait)).collect()
     }
 
     fn list<T: DeserializeOwned>(&self, name: &str) -> Vec<T> {
@@ -88,7 +88,7 @@ impl Shared<'_> {
         durable::replace(&self.folder.join(name), &bytes)
     }
 
-    /// Those in which a command of their own workspace has found secrets.
+    /// Those in which a command of their own workspace has found secrets, and copies that wait for theirs.
     pub fn known_files(&self) -> Vec<AbsPath> {
         self.list(KNOWN_FILES)
     }
@@ -106,7 +106,7 @@ impl Shared<'_> {
 
     /// It fails while a command runs that can open `file`.
     pub fn mask_always(&self, file: &Path) -> io::Result<()> {
-        let _no_commands = self.keep_commands_from(file)?;
+        let _no_commands = self.keep_commands_from(file, Duration::ZERO)?;
         self.add(ALWAYS_MASKED, Identity::of(file).ok_or(io::ErrorKind::TooManyLinks)?)
     }
 }

@@ -1,7 +1,8 @@
 //! Giving a copy of a masked file its real values, once the command's processes have ended.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use glassbox_model::Operation;
 use glassbox_sys::lock::locked;
@@ -11,18 +12,26 @@ use super::masks::small_text;
 use crate::secrets::{self, Identity, Masked};
 use crate::{Access, Observation};
 
-const UNTIL_SERVERS_END: &str =
-    "until the sandbox's servers have ended. `glassbox sandbox rm NAME` ends a session's";
+const UNTIL_SERVERS_END: &str = "until the sandbox's servers have ended. To end a session's servers: `glassbox sandbox rm NAME`";
+/// For a supervisor of another workspace that ends at the same time to let go.
+const PATIENCE: Duration = Duration::from_millis(100);
 const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that git could commit. `glassbox undo` takes the change back";
 
 impl SyscallHandler {
     pub fn restore_placeholders(&self) {
         let (secrets, written) = (self.secrets(), std::mem::take(&mut self.edits().written));
         self.take_back_harmful_edits(&written);
-        let paths: BTreeSet<_> = secrets.files.known().into_iter().chain(written.clone()).collect();
-        let writable = paths.iter().filter(|it| self.plan.layout.rule(it).access == Access::Write);
-        let files = writable.filter_map(|path| secrets.files.masked(path));
-        let files: Vec<_> = files.filter(|file| file.has_placeholders).collect();
+        let access = |path: &Path| self.plan.layout.rule(path).access;
+        let mut paths: BTreeSet<_> =
+            secrets.files.known().into_iter().chain(written.clone()).collect();
+        paths.retain(|path| access(path) == Access::Write);
+        // A copy in another worktree may have had to wait for this command.
+        let known_to_all = self.plan.secrets.known_files().into_iter().map(|file| file.0);
+        paths.extend(known_to_all.filter(|path| access(path) >= Access::Read));
+        let files = paths.iter().filter_map(|path| secrets.files.masked(path));
+        let mut files: Vec<_> = files.filter(|file| file.has_placeholders).collect();
+        // One that is always masked waits for nobody, so its own workspace's command sees to it.
+        files.retain(|file| access(&file.path) == Access::Write || file.always_masked.is_none());
         self.mention_moved_files(&written);
         if files.is_empty() {
             return;
@@ -38,8 +47,12 @@ impl SyscallHandler {
                     && self.restore(&file, real, alone.is_some())
             });
             if is_own && secrets.files.masked(&file.path).is_some_and(|it| it.has_placeholders) {
-                let when =
-                    if real.is_some() && !is_restored { UNTIL_SERVERS_END } else { FOR_GOOD };
+                let when = if real.is_some() && !is_restored {
+                    secrets.files.make_known(&[&file]);
+                    UNTIL_SERVERS_END
+                } else {
+                    FOR_GOOD
+                };
                 let warning = format!("{} holds placeholders {when}", file.path.display());
                 self.reporter.report(Observation::Warning(warning));
             }
@@ -54,7 +67,7 @@ impl SyscallHandler {
         }
         let vault = self.plan.secrets.vault.as_ref().filter(|_| is_alone);
         let no_commands =
-            vault.and_then(|vault| vault.shared().keep_commands_from(&file.path).ok());
+            vault.and_then(|vault| vault.shared().keep_commands_from(&file.path, PATIENCE).ok());
         (no_commands.is_some() || file.always_masked.is_some())
             && self.overwrite(file, real).is_ok()
     }

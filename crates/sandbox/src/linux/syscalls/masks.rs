@@ -313,7 +313,12 @@ impl SyscallHandler {
         } else if !self.authorship.before_replacing(&file.path) {
             return Err(Errno::ACCESS.into());
         }
-        self.overwrite(file, &real)
+        let is_own = self.is_as_written(&file.path);
+        self.overwrite(file, &real)?;
+        if is_own {
+            self.edits().own.insert(file.path.clone(), file.path.metadata()?.modified()?);
+        }
+        Ok(())
     }
 
     pub(super) fn overwrite(&self, file: &Masked, bytes: &[u8]) -> io::Result<()> {
