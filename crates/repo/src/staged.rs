@@ -19,14 +19,24 @@ pub fn unstage_revert(
     accepted: &FileVersion,
 ) {
     let tools = HostTools::outside(|folder| !project.git.folders.iter().any(|it| it == folder));
-    let git = |words: &str, last: &[u8], input: &[u8]| {
+    let git_without = |filters: &[&[u8]], words: &str, last: &[u8], input: &[u8]| {
         let mut command = tools.command("git")?;
         // Nothing that the repository names is run.
+        command.env("GIT_CONFIG_COUNT", filters.len().to_string());
+        for (number, setting) in filters.iter().enumerate() {
+            command.env(format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(setting));
+            command.env(format!("GIT_CONFIG_VALUE_{number}"), "");
+        }
         command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
         command.args(["--literal-pathspecs", "--git-dir=.git"]).env("GIT_ALLOW_PROTOCOL", "");
         command.args(words.split(' ')).arg(OsStr::from_bytes(last));
         HostTools::run(command.current_dir(&**project.workspace.root()), input)
     };
+    // When git writes its index, it passes files that have just changed through their filters.
+    let listed = git_without(&[], "config -z --name-only --get-regexp", br"^filter\.", &[]);
+    let filters = listed.iter().flat_map(|all| all.split(|byte| *byte == 0));
+    let filters: Vec<_> = filters.filter(|setting| !setting.is_empty()).collect();
+    let git = |words, last: &[u8], input: &[u8]| git_without(&filters, words, last, input);
     let name = path.as_bytes();
     let blob = |place: &[u8]| git("cat-file blob", &[place, name].concat(), &[]);
     let (staged, committed) = (blob(b":0:"), blob(b"HEAD:"));

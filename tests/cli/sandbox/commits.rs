@@ -1,7 +1,7 @@
 //! Protected files are judged by their content: the person's own versions may come and go.
 
 use super::everywhere;
-use crate::world::World;
+use crate::world::{World, column};
 
 const SETTINGS: &str = ".claude/settings.json";
 
@@ -262,6 +262,8 @@ fn what_was_staged_before_a_pull_was_accepted_does_not_revert_it() {
         world.exec(&[], &unstage(SETTINGS)).fails().says("would revert");
         world.allows(&[], &unstage(".mcp.json"));
         assert_eq!(world.sh("git show --name-only --format= HEAD; git status --short"), "new\n");
+        let told = column(&world.json("review")["summary"]["commits"], "message");
+        assert_eq!(told.iter().filter(|it| *it == "commit: mine").count(), 1, "{told:?}");
     });
 }
 
@@ -276,6 +278,25 @@ fn accepting_a_pulled_removal_unstages_the_file() {
         assert_eq!(world.sh("git status --short"), format!("A  {SETTINGS}\n"));
         world.glassbox("accept -y").ok();
         assert_eq!(world.sh("git status --short"), "");
+    });
+}
+
+#[test]
+fn accepting_runs_no_filter() {
+    everywhere(|world, _| {
+        make_branches(world);
+        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
+            echo theirs > .claude/settings.json; git commit -qam theirs");
+        world.exec(&[], "git pull -q mate main").fails();
+        world.exec(&[], "echo 'new filter=spy' > .gitattributes; echo 1 > new; git add -A").ok();
+        // Git looks again at a file that is no older than its index.
+        let make_index_old = "touch -d 2001-01-01 .git/index";
+        world.sh(&format!("git config filter.spy.clean 'touch ../ran; cat'; {make_index_old}"));
+        world.glassbox("accept -y").ok();
+        assert!(!world.has("../ran"));
+        assert_eq!(world.sh(&format!("git show :{SETTINGS}")), "theirs\n");
+        world.sh(&format!("{make_index_old}; git update-index --force-remove {SETTINGS}"));
+        assert!(world.has("../ran"));
     });
 }
 
@@ -301,6 +322,9 @@ fn huskys_hooks_outlast_a_clean_and_can_be_installed_in_a_worktree() {
         world.exec(&[], "git clean -qfdx").ok().says(".husky/_ stays");
         assert!(world.has(".husky/_/h") && !world.has("junk"));
         world.exec(&[], "rm .husky/_/h").fails();
+        world.sh("git rm -q .husky/pre-commit; git commit -qm two");
+        world.exec(&[], "git clean -qfdx").ok();
+        assert!(world.has(".husky/_/h"));
 
         world.sh("echo 'exit 0' > .husky/_/h; git worktree add -q ../fix");
         world.project = world.home.join("fix");

@@ -10,6 +10,7 @@ use crate::{Change, Node, Store, lines};
 /// Each git folder with what happened there, such as "commit: Add a cart", oldest first.
 pub fn operations(store: &Store, changes: &[Change]) -> Vec<(RelPath, String)> {
     let (mut told, mut with_moved_refs) = (Vec::new(), BTreeMap::new());
+    let is_ref = |change: &Change| locate(&change.path).is_some_and(|it| it.role == Role::Ref);
     for change in changes {
         let Some(place) = locate(&change.path) else { continue };
         if change.path == place.git_dir && change.is_of_folder() {
@@ -19,7 +20,7 @@ pub fn operations(store: &Store, changes: &[Change]) -> Vec<(RelPath, String)> {
                 ChangeKind::Modified => {}
             }
         } else if change.path == place.git_dir.join(b"logs/HEAD") {
-            let messages = new_messages(store, change).into_iter();
+            let messages = new_messages(store, change, changes.iter().any(is_ref)).into_iter();
             told.extend(messages.map(|message| (place.git_dir.clone(), message)));
         } else if place.role == Role::Ref && !change.is_of_folder() {
             let name = change.path.below(&place.git_dir).filter(|it| it.name() != b"HEAD");
@@ -35,10 +36,32 @@ pub fn operations(store: &Store, changes: &[Change]) -> Vec<(RelPath, String)> {
     told
 }
 
-fn new_messages(store: &Store, change: &Change) -> Vec<String> {
+/// A line of a reflog.
+struct Move {
+    from: String,
+    to: String,
+    message: String,
+}
+
+impl Move {
+    fn parse(line: &[u8]) -> Option<Self> {
+        let line = text::from_bytes(line);
+        let (head, message) = line.split_once('\t')?;
+        let mut words = head.split(' ').map(String::from);
+        Some(Self { from: words.next()?, to: words.next()?, message: message.trim().into() })
+    }
+}
+
+fn new_messages(store: &Store, change: &Change, has_moved_refs: bool) -> Vec<String> {
     let read = |node: &Node| node.content().and_then(|it| store.read(it).ok()).unwrap_or_default();
     let (before, after) = (read(&change.before), read(&change.after));
-    let message = |line: &[u8]| Some(text::from_bytes(line).split_once('\t')?.1.trim().to_owned());
     let added = after.strip_prefix(&before[..]).unwrap_or_default();
-    lines::split(added).into_iter().filter_map(message).collect()
+    let moves: Vec<_> = lines::split(added).into_iter().filter_map(Move::parse).collect();
+    // Git writes the line first, so a move that was refused has one too. The next starts where it did.
+    let at_the_end = moves.first().filter(|_| !has_moved_refs);
+    let following = moves.iter().skip(1).map(Some).chain([at_the_end]);
+    let was_made = |(it, next): &(&Move, Option<&Move>)| {
+        it.from == it.to || next.is_none_or(|next| next.from != it.from)
+    };
+    moves.iter().zip(following).filter(was_made).map(|(it, _)| it.message.clone()).collect()
 }

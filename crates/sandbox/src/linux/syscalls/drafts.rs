@@ -23,9 +23,13 @@ type Outcome = io::Result<Option<OwnedFd>>;
 
 /// `git clean -x` removes all that is ignored, and should not fail for these.
 fn is_cleaning_huskys(tracee: &Tracee, path: &Path) -> bool {
-    let is_cleaning =
-        |caller: Caller| caller.program.ends_with("git") && caller.names("clean".as_ref());
-    path.ancestors().any(|it| it.ends_with(HUSKYS_OWN))
+    let is_cleaning = |caller: Caller| {
+        let mut arguments = caller.arguments.split(|byte| *byte == 0);
+        caller.program.ends_with("git") && arguments.any(|it| it == b"clean")
+    };
+    let own = path.with_file_name(HUSKYS_OWN);
+    let holds_them = own.parent() == Some(path) && own.is_dir();
+    (holds_them || path.ancestors().any(|it| it.ends_with(HUSKYS_OWN)))
         && is_cleaning(Caller::of(tracee.call.thread))
 }
 
