@@ -23,7 +23,11 @@ pub const FOLDER: &str = ".glassbox";
 /// knows a package by its registry, so it is of use only with these.
 const REGISTRY_SETTINGS: [(&str, &str, &[&str]); 4] = [
     ("npmrc", "npm_config_userconfig", &[".npmrc"]),
-    ("config/pip/pip.conf", "PIP_CONFIG_FILE", &[".config/pip/pip.conf", ".pip/pip.conf"]),
+    (
+        "config/pip/pip.conf",
+        "PIP_CONFIG_FILE",
+        &["Library/Application Support/pip/pip.conf", ".config/pip/pip.conf", ".pip/pip.conf"],
+    ),
     ("config/uv/uv.toml", "UV_CONFIG_FILE", &[".config/uv/uv.toml"]),
     ("config/go/env", "GOENV", &[".config/go/env", "Library/Application Support/go/env"]),
 ];
