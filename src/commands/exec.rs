@@ -60,7 +60,7 @@ pub fn conclude(finished: Finished) -> Outcome {
             Grant::GitLogin(host.to_string()).hint()
         ));
     }
-    for hint in ui::receipt::preset_hints(&finished.details) {
+    for hint in ui::receipt::preset_hints(&finished.missing) {
         ui::suggest(&hint);
     }
     Ok(child::mirror(finished.into_status()?))

@@ -1,10 +1,12 @@
 use std::process::ExitCode;
 
+use glassbox_engine::grants;
 use glassbox_history::git;
 use glassbox_ledger::Entry;
 use glassbox_model::{Attribution, Body, FileChange, ReceiptId, RelPath, Step, action, text};
 use glassbox_repo::{Error, Inspection};
 use glassbox_reports as reports;
+use glassbox_sandbox::Grant;
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -44,7 +46,8 @@ pub fn run(context: &Context, args: &ShowArgs) -> Outcome {
     }
     let prompt = entry.receipt.body.turn.map(|turn| index.get(turn.id)).transpose()?.flatten();
     show_fields(&entry, prompt.as_ref(), &inspection);
-    show_lists(&entry, &inspection);
+    let missing = grants::for_refusals_of(&repo, &entry, &inspection.details);
+    show_lists(&entry, &inspection, &missing);
     if let Some(diff) = diff {
         say!();
         match diff {
@@ -183,7 +186,7 @@ fn show_files(body: &Body, changed: &[FileChange]) {
     }
 }
 
-fn show_lists(entry: &Entry, inspection: &Inspection) {
+fn show_lists(entry: &Entry, inspection: &Inspection, missing: &[Grant]) {
     let (body, details) = (&entry.receipt.body, &inspection.details);
     show_files(body, &inspection.files);
     section(
@@ -200,7 +203,7 @@ fn show_lists(entry: &Entry, inspection: &Inspection) {
         )
     });
     section("Refused", refusals);
-    for hint in preset_hints(details) {
+    for hint in preset_hints(missing) {
         say!("  {DIM}{hint}{DIM:#}");
     }
     section(

@@ -2,7 +2,8 @@
 
 use anstyle::Style;
 use glassbox_ledger::Entry;
-use glassbox_model::{ChangeKind, Counts, Details, Extent, RefMove, Risk, Status, text};
+use glassbox_model::{ChangeKind, Counts, Extent, RefMove, Risk, Status, text};
+use glassbox_sandbox::Grant;
 
 use super::text::safe;
 use super::{CYAN, DIM, GREEN, RED, YELLOW, say};
@@ -77,13 +78,14 @@ pub fn marks(entry: &Entry) -> String {
 }
 
 /// A registry often serves its files from a second host, so allowing the refused one is not enough.
-pub fn preset_hints(details: &Details) -> Vec<String> {
-    let hint = |name: &str| {
-        format!(
+pub fn preset_hints(missing: &[Grant]) -> Vec<String> {
+    let hint = |grant: &Grant| match grant {
+        Grant::Preset(name) => Some(format!(
             "to open all of {name}'s registry: --preset {name}, or glassbox allow --save --preset {name}"
-        )
+        )),
+        _ => None,
     };
-    glassbox_sandbox::presets::suggested_for(details).into_iter().map(hint).collect()
+    missing.iter().filter_map(hint).collect()
 }
 
 /// A heading and its indented lines. Nothing is shown for no lines.

@@ -195,7 +195,7 @@ fn settings_with_grants(repo: &Repo, workspace: &Workspace, session: Option<&str
     policy::settings(&Places::of(Some(workspace)), &PolicyFlags::default().with(&granted))
 }
 
-fn missing_for(details: &Details, settings: &Settings) -> Vec<Grant> {
+pub(crate) fn missing_for(details: &Details, settings: &Settings) -> Vec<Grant> {
     let presets = presets::suggested_for(details).into_iter().map(|it| Grant::Preset(it.into()));
     presets.chain(Grant::offered_for(details)).filter(|grant| !is_in(settings, grant)).collect()
 }

@@ -18,7 +18,7 @@ use uuid::Uuid;
 
 use crate::client::Membership;
 use crate::refusals::Refusals;
-use crate::{Client, Context, Error, Result, child, enables_sandbox, policy};
+use crate::{Client, Context, Error, Result, child, enables_sandbox, grants, policy};
 
 pub struct Exec<'e> {
     pub argv: &'e [OsString],
@@ -33,6 +33,8 @@ pub struct Finished {
     status: Result<ExitStatus>,
     pub details: Details,
     pub receipt: Option<ReceiptId>,
+    /// What would mend its refusals.
+    pub missing: Vec<Grant>,
     /// Kept so that the caller can report while the sandbox is being cleared away.
     _confined: Option<child::Confined>,
 }
@@ -219,9 +221,10 @@ fn run(context: &Context, repo: Option<&Repo>, mut step: Step) -> Result<Finishe
         None => child::run_unconfined(Command::new(&step.argv[0]).args(&step.argv[1..]), drop),
     };
     let details = observed.details.clone();
+    let missing = grants::missing_for(&details, &step.settings);
     let receipt = begun.and_then(|begun| step.end(&client, begun, &status, observed));
     drop(made_folders);
-    Ok(Finished { status, details, receipt, _confined: confined })
+    Ok(Finished { status, details, receipt, missing, _confined: confined })
 }
 
 impl Step<'_> {

@@ -283,6 +283,12 @@ fn a_package_manager_that_is_refused_a_host_is_pointed_to_its_preset() {
         assert!(names_the_preset(&format!("./pip {request}")));
         assert!(!names_the_preset(&request));
         assert!(!names_the_preset("./pip true"));
+
+        let refused = format!("./pip {request}");
+        world.exec(&[], &refused).says("--preset pip");
+        world.glassbox("allow --save --preset pip").ok();
+        assert!(!world.exec(&[], &refused).fails().stderr.contains("--preset pip"));
+        assert!(!names_the_preset(&refused));
     });
 }
 
