@@ -303,3 +303,17 @@ fn commands_that_only_name_an_env_file_share_a_line_after_other_risks() {
     let [first, second] = risks[..] else { panic!("{review}") };
     assert!(first.contains("rm -rf old") && second.contains("as do #3 #2"), "{review}");
 }
+
+#[test]
+fn commits_that_start_from_the_same_place_are_all_told() {
+    let world = World::new();
+    world.agent(
+        "git init -q; commit() { git commit -q --allow-empty -m $1; }
+        commit one; git checkout -q --orphan pages; commit two
+        commit three; git update-ref HEAD HEAD~; commit four",
+    );
+    assert_eq!(
+        column(&world.json("review")["summary"]["commits"], "message")[1..],
+        ["commit (initial): one", "commit (initial): two", "commit: three", "commit: four"]
+    );
+}

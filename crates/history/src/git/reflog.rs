@@ -46,7 +46,7 @@ struct Move {
 impl Move {
     fn parse(line: &[u8]) -> Option<Self> {
         let line = text::from_bytes(line);
-        let (head, message) = line.split_once('\t')?;
+        let (head, message) = line.split_once('\t').unwrap_or((&line, ""));
         let mut words = head.split(' ').map(String::from);
         Some(Self { from: words.next()?, to: words.next()?, message: message.trim().into() })
     }
@@ -61,7 +61,10 @@ fn new_messages(store: &Store, change: &Change, has_moved_refs: bool) -> Vec<Str
     let at_the_end = moves.first().filter(|_| !has_moved_refs);
     let following = moves.iter().skip(1).map(Some).chain([at_the_end]);
     let was_made = |(it, next): &(&Move, Option<&Move>)| {
-        it.from == it.to || next.is_none_or(|next| next.from != it.from)
+        // The first commit of each orphan branch starts from nothing.
+        let is_first = has_moved_refs && it.from.bytes().all(|digit| digit == b'0');
+        is_first || it.from == it.to || next.is_none_or(|next| next.from != it.from)
     };
-    moves.iter().zip(following).filter(was_made).map(|(it, _)| it.message.clone()).collect()
+    let made = moves.iter().zip(following).filter(was_made);
+    made.map(|(it, _)| it.message.clone()).filter(|message| !message.is_empty()).collect()
 }
