@@ -22,10 +22,8 @@ pub fn unstage_revert(
     let git_without = |filters: &[&[u8]], words: &str, last: &[u8], input: &[u8]| {
         let mut command = tools.command("git")?;
         // Nothing that the repository names is run.
-        command.env("GIT_CONFIG_COUNT", filters.len().to_string());
-        for (number, setting) in filters.iter().enumerate() {
-            command.env(format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(setting));
-            command.env(format!("GIT_CONFIG_VALUE_{number}"), "");
+        for setting in filters {
+            command.arg("-c").arg(OsStr::from_bytes(&[setting, &b"="[..]].concat()));
         }
         command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
         command.args(["--literal-pathspecs", "--git-dir=.git"]).env("GIT_ALLOW_PROTOCOL", "");
@@ -36,6 +34,10 @@ pub fn unstage_revert(
     let listed = git_without(&[], "config -z --name-only --get-regexp", br"^filter\.", &[]);
     let filters = listed.iter().flat_map(|all| all.split(|byte| *byte == 0));
     let filters: Vec<_> = filters.filter(|setting| !setting.is_empty()).collect();
+    // `-c` cannot switch such a one off.
+    if filters.iter().any(|setting| setting.contains(&b'=')) {
+        return;
+    }
     let git = |words, last: &[u8], input: &[u8]| git_without(&filters, words, last, input);
     let name = path.as_bytes();
     let blob = |place: &[u8]| git("cat-file blob", &[place, name].concat(), &[]);
