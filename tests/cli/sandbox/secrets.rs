@@ -1,5 +1,6 @@
 //! `.env` files. What the proxy does with their secrets is in `tests/secrets`.
 
+use std::path::Path;
 use std::process::{Child, Stdio};
 
 use super::{Level, everywhere, python};
@@ -393,6 +394,81 @@ fn another_projects_is_closed_once_a_command_has_run_there() {
             assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
         }
         assert!(world.allows(&["--reveal", "*"], read).contains(KEY));
+    });
+}
+
+#[test]
+fn another_project_stays_listable_beside_its_closed_file() {
+    with_env_files(|world, _| {
+        world.sh("mkdir -p ../../code/other ../../code/mine; cp .env ../../code/mine
+            printf 'A\\0plum orchard 42' > ../../code/other/.env");
+        world.project = world.beside("code/other");
+        world.allows(&[], "true");
+
+        world.project = world.beside("code/mine");
+        assert_eq!(world.allows(&[], "ls ..; ls -A ../other"), "mine\nother\n.env\n");
+        assert_eq!(world.refuses(&[], "grep -a orchard ../other/.env").stdout, "");
+    });
+}
+
+#[test]
+fn a_known_one_is_masked_however_deep_in_a_large_worktree() {
+    with_env_files(|world, _| {
+        world.sh("git commit -q --allow-empty -m one; git worktree add -q ../../fix; cp -r apps ../../fix
+            cd ../../fix; seq 3100 | xargs touch");
+        let fix = world.beside("fix");
+        assert!(world.command(&["exec", "true"]).current_dir(fix).status().unwrap().success());
+        world.sh("rm -r .env apps");
+
+        let read = "cat ../../fix/apps/web/.env.local";
+        assert_eq!(world.sh(read), FILE);
+        let seen = world.allows(&[], read);
+        assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
+    });
+}
+
+#[test]
+fn a_copy_with_a_second_name_gets_no_values() {
+    with_env_files(|world, _| {
+        world.exec(&[], "cat .env > notes").ok();
+        world.refuses(&[], "ln notes .env.local");
+        world.exec(&[], "true").ok();
+        assert!(world.read("notes").contains("API_KEY") && !world.read("notes").contains(KEY));
+        world.sh("rm notes");
+        world.exec(&[], "true").ok();
+        assert_eq!(world.read(".env.local"), FILE);
+    });
+}
+
+#[test]
+fn a_command_cannot_plant_a_link_for_keys_that_are_typed_in_later() {
+    with_env_files(|world, _| {
+        let plant = |name| format!("echo A=1 > {name}; ln {name} link; mv link .env.{name}");
+        world.allows(&[], &plant("confined"));
+        world.sh(&plant("free"));
+        world.sh("cat .env | tee -a .env.confined .env.free");
+        assert!(world.read("free").contains(KEY));
+        assert_eq!(world.read("confined"), "A=1\n");
+    });
+}
+
+#[test]
+fn one_that_comes_back_stays_closed_to_another_projects_command() {
+    with_env_files(|world, _| {
+        world.sh("mkdir -p ../../code/other; cp .env ../../code/other");
+        let other = world.beside("code/other");
+        let start = |folder: &Path, script: &str| {
+            let mut command = world.command(&["exec", "sh", "-c", script]);
+            command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped());
+            let child = command.spawn().unwrap();
+            wait_until("it waits", || folder.join("waits").exists());
+            child
+        };
+        let mover = start(&other, "mv .env off; mv off .env; touch waits; read line || :");
+        let reader = start(&world.project, "touch waits; read line; cat ../../code/other/.env");
+        mover.wait_with_output().unwrap();
+        assert_eq!(world.read("../../code/other/.env"), FILE);
+        assert!(reader.wait_with_output().unwrap().stdout.is_empty());
     });
 }
 

@@ -98,12 +98,16 @@ pub fn apply(
 
     for (path, mount) in mounts {
         let empty = || make_place(path, true).and_then(|()| mount_empty(path));
-        match mount {
+        let mounted = match mount {
             Mount::Tree(tree) => attach(&tree, path),
             Mount::Private => empty().map(drop),
             Mount::Hidden { .. } => empty().map(|mount| to_seal.push(mount)),
+        };
+        // Another project may remove its file at any time.
+        let is_gone = || layout.rule(path).reason == Reason::OtherProject && !path.exists();
+        if mounted.is_err() && !is_gone() {
+            mounted.map_err(failed(path))?;
         }
-        .map_err(failed(path))?;
     }
     for (link, target) in &links {
         // Without it a tool is missing, and nothing is exposed.

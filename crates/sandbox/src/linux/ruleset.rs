@@ -163,7 +163,8 @@ fn close_masked_files(plan: &Plan, grants: &mut Vec<(PathBuf, Rights)>) {
     let reading = AccessFs::ReadFile | AccessFs::Execute;
     let leads_to_one = |path: &Path| plan.masked.iter().any(|(file, _)| file.starts_with(path));
     let mut folders = Vec::new();
-    for (path, rights) in grants.iter_mut().filter(|(path, _)| leads_to_one(path)) {
+    let readable = grants.iter_mut().filter(|(_, rights)| rights.intersects(reading));
+    for (path, rights) in readable.filter(|(path, _)| leads_to_one(path)) {
         *rights &= !reading;
         folders.push(path.clone());
     }
@@ -182,8 +183,8 @@ fn grant_around_holes(
     rights: Rights,
     grants: &mut Vec<(PathBuf, Rights)>,
 ) -> Result<(), Failure> {
-    let hole = layout.rules_under(path).find(|rule| rule.access < Access::Read);
-    match hole {
+    let holes = || layout.rules_under(path).filter(|rule| rule.access < Access::Read);
+    match holes().next() {
         // Root could read a disk through its device.
         _ if path == Path::new("/dev") => {}
         None => grants.push((path.into(), rights)),
@@ -196,6 +197,10 @@ fn grant_around_holes(
             )));
         }
         Some(_) => {
+            // Those are files, so no folder below has names to hide.
+            if holes().all(|hole| hole.reason == Reason::OtherProject) {
+                grants.push((path.into(), AccessFs::ReadDir.into()));
+            }
             for entry in
                 fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path())
             {

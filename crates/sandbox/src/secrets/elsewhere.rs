@@ -15,8 +15,8 @@ use crate::{Policy, git};
 pub struct Elsewhere {
     /// The other worktrees of the workspace's repository, and the granted folders that are projects.
     projects: Vec<AbsPath>,
-    /// The other granted folders, and those below them that are known to hold such a file. Only files
-    /// directly in them count, since they can be of any size.
+    /// The other granted folders, and those below any of these that are known to hold such a file.
+    /// Only files directly in them count, since they can be of any size.
     granted: Vec<AbsPath>,
 }
 
@@ -31,16 +31,12 @@ impl Elsewhere {
         let is_agents = |path: &PathBuf| policy.state_folders.iter().any(|it| *it.path == **path);
         let granted = policy.read_paths.iter().chain(&policy.write_paths);
         let granted = outside(granted.filter(|it| !is_agents(it)).cloned().collect());
-        let known = if granted.is_empty() { Vec::new() } else { policy.secrets.known_files() };
-        let mut below: Vec<_> =
-            known.iter().flat_map(|it| it.parent()).map(PathBuf::from).collect();
-        below.retain(|folder| granted.iter().any(|top| folder.starts_with(&**top)));
-        below.sort();
-        below.dedup();
+        let worktrees = outside(git::worktrees_of(root));
+        let below = outside(known_folders_under(policy, &[&granted[..], &worktrees].concat()));
         let (mut projects, mut granted): (Vec<_>, Vec<_>) =
             granted.into_iter().partition(|it| it.to_path_buf().join(".git").exists());
-        projects.extend(outside(git::worktrees_of(root)));
-        granted.extend(outside(below));
+        projects.extend(worktrees);
+        granted.extend(below);
         Self { projects, granted }
     }
 
@@ -60,4 +56,14 @@ impl Elsewhere {
         let deep = projects.flat_map(|top| env_files(top, QUICK_SEARCH).0);
         deep.chain(granted.flat_map(|top| Listing::of(top, top).env_files)).collect()
     }
+}
+
+/// A search of a large project may stop short of these.
+fn known_folders_under(policy: &Policy, tops: &[AbsPath]) -> Vec<PathBuf> {
+    let known = if tops.is_empty() { Vec::new() } else { policy.secrets.known_files() };
+    let mut folders: Vec<_> = known.iter().flat_map(|it| it.parent()).map(PathBuf::from).collect();
+    folders.retain(|folder| tops.iter().any(|top| folder.starts_with(&**top)));
+    folders.sort();
+    folders.dedup();
+    folders
 }

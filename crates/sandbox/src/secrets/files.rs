@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -63,6 +64,11 @@ impl Masked {
     pub fn is_unchanged(&self) -> bool {
         Entry::read(&self.path, LARGEST_FILE)
             .is_ok_and(|now| Some(now.bytes()) == self.real.as_deref())
+    }
+
+    /// A hard link to it would not be masked.
+    pub fn has_one_name(&self) -> bool {
+        self.path.symlink_metadata().is_ok_and(|found| found.nlink() == 1)
     }
 
     pub fn is_closed(&self) -> bool {
@@ -359,7 +365,8 @@ impl EnvFiles {
             self.committed(&file.path).is_none()
                 && (!must_be_ignored || self.is_ignored(&file.path))
         };
-        (restored != *real && (is_original || is_private())).then_some(restored)
+        (restored != *real && file.has_one_name() && (is_original || is_private()))
+            .then_some(restored)
     }
 
     fn is_ignored(&self, path: &Path) -> bool {
@@ -396,7 +403,7 @@ fn is_in_a_repository(file: &Path) -> bool {
     file.ancestors().skip(1).any(|above| above.join(".git").exists())
 }
 
-fn is_gone(file: &Path) -> bool {
+pub(super) fn is_gone(file: &Path) -> bool {
     file.symlink_metadata().is_err_and(|it| it.kind() != io::ErrorKind::PermissionDenied)
 }
 

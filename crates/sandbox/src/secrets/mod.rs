@@ -130,7 +130,7 @@ impl Secrets {
         };
         let mut announcements = announce();
         #[cfg(target_os = "linux")]
-        let removed = policy.vault.clone().map(|it| removed::RemovedFiles::new(it, &folders));
+        let removed = policy.vault.clone().map(|it| removed::RemovedFiles::new(it, &is_open));
         let tools =
             || HostTools::outside(|path| plan.layout.rule(path).access == crate::Access::Write);
         let files = EnvFiles::new(
@@ -142,12 +142,15 @@ impl Secrets {
         // Those first, so that a copy of one in the workspace is known to hold placeholders.
         let find = || [files.find_elsewhere(&is_open), files.find()].concat();
         let mut masked = find();
-        let is_own =
-            |file: &&Masked| !file.secrets.is_empty() && file.path.starts_with(&*plan.workspace);
+        let is_own = |file: &&Masked| {
+            (file.is_closed() || !file.secrets.is_empty())
+                && file.path.starts_with(&*plan.workspace)
+        };
         let own: Vec<_> = masked.iter().filter(is_own).collect();
         files.make_known(&own);
-        let is_new =
-            |file: &&Masked| file.always_masked.is_none() && Identity::of(&file.path).is_some();
+        let is_new = |file: &&Masked| {
+            !file.is_closed() && file.always_masked.is_none() && Identity::of(&file.path).is_some()
+        };
         let new: Vec<_> = own.into_iter().filter(is_new).collect();
         if !new.is_empty() && presence.take().is_some() {
             announcements.clear();

@@ -26,8 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct RemovedFiles {
     vault: Vault,
-    /// Those in which the command has its `.env` files masked.
-    folders: Vec<PathBuf>,
+    /// The names of those that would come back to a place which the command cannot reach.
+    out_of_reach: HashSet<OsString>,
     /// Held until the command's masks are in place, so that no file comes back meanwhile.
     starting: Option<Lock>,
     /// On the files that had been removed by then, over which this command has no mask.
@@ -46,9 +46,12 @@ fn has_expired(file: &File) -> bool {
 
 impl RemovedFiles {
     /// Call it before the command's `.env` files are looked for.
-    pub fn new(vault: Vault, folders: &[PathBuf]) -> Self {
+    pub fn new(vault: Vault, is_open: &dyn Fn(&Path) -> bool) -> Self {
         let starting = vault.shared().lock("starting", Access::Shared, PATIENCE * 5).ok();
-        Self { vault, folders: folders.to_vec(), starting, unmasked: Vec::new() }
+        let mut files = vault.shared().known_files();
+        files.retain(|file| !is_open(file) && !file.parent().is_some_and(is_open));
+        let out_of_reach = files.iter().map(|file| name_for(file).into()).collect();
+        Self { vault, out_of_reach, starting, unmasked: Vec::new() }
     }
 
     fn folder(&self) -> PathBuf {
@@ -57,14 +60,11 @@ impl RemovedFiles {
 
     /// Call it once the command's masks are in place, and before it runs.
     pub fn note_masks_are_in_place(&mut self) {
-        let mut elsewhere = self.vault.shared().known_files();
-        elsewhere.retain(|file| !self.folders.iter().any(|folder| file.starts_with(folder)));
-        let elsewhere: HashSet<OsString> = elsewhere.iter().map(|it| name_for(it).into()).collect();
         for entry in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
             let lock = |file| Lock::on(file, Access::Shared, Instant::now());
             match File::open(entry.path()).and_then(lock).ok().filter(|it| !has_expired(it.file()))
             {
-                Some(_) if elsewhere.contains(&entry.file_name()) => {}
+                Some(_) if self.out_of_reach.contains(&entry.file_name()) => {}
                 Some(lock) => self.unmasked.push(lock),
                 None => drop(fs::remove_file(entry.path())),
             }

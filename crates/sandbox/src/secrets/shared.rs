@@ -13,6 +13,7 @@ use glassbox_sys::lock::{Access, Lock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::files::is_gone;
 use super::vault::{LOCK_WAIT, MOST_KEPT};
 use crate::frames;
 
@@ -76,13 +77,16 @@ impl Shared<'_> {
         &self,
         name: &str,
         item: T,
+        make_room: impl Fn(&mut Vec<T>),
     ) -> io::Result<()> {
         if self.list(name).contains(&item) {
             return Ok(());
         }
         let _lock = self.lock("lock", Access::Exclusive, LOCK_WAIT)?;
         let mut all = self.list(name);
-        all.drain(..all.len().saturating_sub(MOST_KEPT));
+        if all.len() >= MOST_KEPT {
+            make_room(&mut all);
+        }
         all.push(item);
         let bytes = frames::encode(&Encryption::new(self.key), name.as_bytes(), &[&all])?;
         durable::replace(&self.folder.join(name), &bytes)
@@ -94,7 +98,8 @@ impl Shared<'_> {
     }
 
     pub fn add_known_file(&self, file: &Path) -> io::Result<()> {
-        self.add(KNOWN_FILES, AbsPath(file.into()))
+        // Were the oldest dropped, a command could open other projects' files by making many.
+        self.add(KNOWN_FILES, AbsPath(file.into()), |all| all.retain(|it| !is_gone(it)))
     }
 
     /// The very files that held secrets at a time when no command could open them. Every command
@@ -107,6 +112,29 @@ impl Shared<'_> {
     /// It fails while a command runs that can open `file`.
     pub fn mask_always(&self, file: &Path) -> io::Result<()> {
         let _no_commands = self.keep_commands_from(file, Duration::ZERO)?;
-        self.add(ALWAYS_MASKED, Identity::of(file).ok_or(io::ErrorKind::TooManyLinks)?)
+        let identity = Identity::of(file).ok_or(io::ErrorKind::TooManyLinks)?;
+        self.add(ALWAYS_MASKED, identity, |all| drop(all.drain(..=all.len() - MOST_KEPT)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_known_file_is_forgotten_only_once_it_is_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let shared = Shared { folder: folder.path(), key: &[7; 32] };
+        let file = |number: usize| AbsPath(folder.path().join(format!(".env.{number}")));
+        let files: Vec<_> = (0..MOST_KEPT + 10).map(file).collect();
+        let kept = [&files[..1], &files[2..]].concat();
+        kept.iter().for_each(|file| std::fs::write(&**file, "").unwrap());
+        let (last, earlier) = files.split_last().unwrap();
+        let list =
+            frames::encode(&Encryption::new(shared.key), KNOWN_FILES.as_bytes(), &[&earlier]);
+        std::fs::write(folder.path().join(KNOWN_FILES), list.unwrap()).unwrap();
+
+        shared.add_known_file(last).unwrap();
+        assert_eq!(shared.known_files(), kept);
     }
 }

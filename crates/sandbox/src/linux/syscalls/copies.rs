@@ -15,7 +15,7 @@ use crate::{Access, Observation};
 const UNTIL_SERVERS_END: &str = "until the sandbox's servers have ended. To end a session's servers: `glassbox sandbox rm NAME`";
 /// For a supervisor of another workspace that ends at the same time to let go.
 const PATIENCE: Duration = Duration::from_millis(100);
-const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that git could commit. `glassbox undo` takes the change back";
+const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that git could commit or that has a second name. `glassbox undo` takes the change back";
 
 impl SyscallHandler {
     pub fn restore_placeholders(&self) {
@@ -69,6 +69,9 @@ impl SyscallHandler {
         let no_commands =
             vault.and_then(|vault| vault.shared().keep_commands_from(&file.path, PATIENCE).ok());
         (no_commands.is_some() || file.always_masked.is_some())
+            // It was read before the last of them had ended.
+            && file.is_unchanged()
+            && file.has_one_name()
             && self.overwrite(file, real).is_ok()
     }
 
