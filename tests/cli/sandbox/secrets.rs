@@ -430,8 +430,7 @@ fn a_known_one_is_masked_however_deep_in_a_large_worktree() {
 #[test]
 fn a_copy_with_a_second_name_gets_no_values() {
     with_env_files(|world, _| {
-        world.exec(&[], "cat .env > notes").ok();
-        world.refuses(&[], "ln notes .env.local");
+        world.exec(&[], "cat .env > notes; ln notes .env.local").ok();
         world.exec(&[], "true").ok();
         assert!(world.read("notes").contains("API_KEY") && !world.read("notes").contains(KEY));
         world.sh("rm notes");
@@ -441,14 +440,18 @@ fn a_copy_with_a_second_name_gets_no_values() {
 }
 
 #[test]
-fn a_command_cannot_plant_a_link_for_keys_that_are_typed_in_later() {
+fn a_link_that_was_planted_does_not_show_keys_that_are_typed_in_later() {
     with_env_files(|world, _| {
-        let plant = |name| format!("echo A=1 > {name}; ln {name} link; mv link .env.{name}");
-        world.allows(&[], &plant("confined"));
-        world.sh(&plant("free"));
-        world.sh("cat .env | tee -a .env.confined .env.free");
-        assert!(world.read("free").contains(KEY));
-        assert_eq!(world.read("confined"), "A=1\n");
+        let plant = "mkdir node_modules; echo A=1 | tee a b .env.c
+            ln a .env.a; ln b node_modules/b; ln -s b .env.b; ln .env.c src/c";
+        world.allows(&[], plant);
+        world.sh("cat .env | tee -a .env.a .env.b .env.c");
+        let read = "cat a node_modules/b src/c";
+        assert_eq!(world.sh(read).matches(KEY).count(), 3);
+        let seen = world.allows(&[], read);
+        assert!(seen.matches("API_KEY").count() == 3 && !seen.contains(KEY), "{seen}");
+        world.allows(&[], "echo B=2 >> .env.a");
+        assert_eq!(world.read("a"), format!("A=1\n{FILE}B=2\n"));
     });
 }
 

@@ -15,7 +15,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::Elsewhere;
 use super::masking::{Masking, Stored};
-use super::search::{QUICK_SEARCH, env_files, has_env_name};
+use super::search::{QUICK_SEARCH, env_files, hard_links, has_env_name};
 use super::shared::Identity;
 use super::vault::{Memory, Vault};
 use crate::host_tools::HostTools;
@@ -24,6 +24,8 @@ use crate::protected::{Entry, locate};
 pub const LARGEST_FILE: u64 = 256 << 10;
 /// All of a workspace that is too large for a quick search is looked through this often.
 const SECONDS_BETWEEN_SEARCHES: i64 = 60;
+/// Each costs every other project's commands a mount.
+const MOST_MADE_KNOWN: usize = 200;
 
 pub struct EnvFiles {
     workspace: Workspace,
@@ -66,7 +68,7 @@ impl Masked {
             .is_ok_and(|now| Some(now.bytes()) == self.real.as_deref())
     }
 
-    /// A hard link to it would not be masked.
+    /// A hard link to it may lie where nothing is masked.
     pub fn has_one_name(&self) -> bool {
         self.path.symlink_metadata().is_ok_and(|found| found.nlink() == 1)
     }
@@ -133,7 +135,11 @@ impl EnvFiles {
             self.remember(&|memory| memory.files.retain(|file| !is_gone(file)));
         }
         paths.extend(known.into_iter().map(|file| file.0));
-        self.read_all(paths, |path| path.starts_with(&**root))
+        let mut files = self.read_all(paths, |path| self.is_in_workspace(path));
+        let hiding = files.iter().filter(|file| file.hides_anything());
+        let links = hard_links(root, hiding.map(|file| &*file.path));
+        files.extend(self.read_all(links, |path| files.iter().all(|file| file.path != path)));
+        files
     }
 
     /// Those outside the workspace. `is_wanted` is asked of folders to search, and of files.
@@ -153,7 +159,11 @@ impl EnvFiles {
     /// Tells the supervisors of other workspaces of `files`.
     pub fn make_known(&self, files: &[&Masked]) {
         let Some(vault) = &self.vault else { return };
-        for file in files {
+        let known = vault.shared().known_files();
+        let is_ours = |file: &&AbsPath| self.is_in_workspace(file) || self.elsewhere.holds(file);
+        let taken = known.iter().filter(is_ours).filter(|file| !is_gone(file)).count();
+        let new = files.iter().filter(|file| !known.iter().any(|it| **it == file.path));
+        for file in new.take(MOST_MADE_KNOWN.saturating_sub(taken)) {
             // The next command tries again.
             let _ = vault.shared().add_known_file(&file.path);
         }

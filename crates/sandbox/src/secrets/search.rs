@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 /// So many entries are looked at before each command.
@@ -35,6 +36,28 @@ pub fn env_files(root: &Path, most: usize) -> (Vec<PathBuf>, bool) {
         folders.extend(listing.folders);
     }
     (found, true)
+}
+
+/// Every name below `root` of those of `files` that have hard links. Few have, so the search has no limit.
+pub fn hard_links<'f>(root: &Path, files: impl Iterator<Item = &'f Path>) -> Vec<PathBuf> {
+    let linked = files.flat_map(fs::symlink_metadata).filter(|it| it.nlink() > 1);
+    let inodes: Vec<_> = linked.map(|it| (it.dev(), it.ino())).collect();
+    let is_one = |entry: &fs::DirEntry| {
+        inodes.iter().any(|(_, number)| *number == entry.ino())
+            && entry.metadata().is_ok_and(|it| inodes.contains(&(it.dev(), it.ino())))
+    };
+    let mut found = Vec::new();
+    let mut folders = if inodes.is_empty() { Vec::new() } else { vec![root.to_owned()] };
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(entry.path());
+            } else if is_one(&entry) {
+                found.push(entry.path());
+            }
+        }
+    }
+    found
 }
 
 /// What matters to the search in one folder.

@@ -8,7 +8,6 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::MutexGuard;
 use std::time::{Duration, SystemTime};
@@ -35,7 +34,7 @@ const TIME_TO_WRITE: Duration = Duration::from_secs(2);
 pub(super) const CLOSED_HINT: &str =
     "it may hold secrets, and cannot be masked: it is not UTF-8 text, or is too large";
 const OPEN_HINT: &str = "it holds secrets, so it cannot be renamed while it is open for writing";
-const LINK_HINT: &str = "a .env file cannot be linked, since it is for secrets; copy it";
+const LINK_HINT: &str = "it holds secrets, so it cannot be linked; copy it";
 
 #[derive(Default)]
 pub struct Edits {
@@ -70,11 +69,6 @@ fn copy_of(path: &Path, text: &[u8]) -> io::Result<File> {
             | 0o600,
     )?;
     Ok(copy)
-}
-
-/// How many hard links a plain file has.
-fn names_of(path: &Path) -> u64 {
-    path.symlink_metadata().ok().filter(|it| it.is_file()).map_or(0, |it| it.nlink())
 }
 
 /// Not so one that only holds placeholders and replaces a masked file, which is an edit of that.
@@ -209,18 +203,6 @@ impl SyscallHandler {
                 }
                 files.note_move(from, to);
                 return None;
-            }
-            // Keys that the user later types into it could be read by its other name.
-            (FileChange::Link(..), &[from, to], [None, None])
-                if files.may_mask(to) && names_of(from) > 0 =>
-            {
-                self.deny(Operation::Write, to, LINK_HINT.into());
-                Err(Errno::XDEV.into())
-            }
-            (FileChange::Rename(..), &[from, to], [None, None])
-                if files.may_mask(to) && names_of(from) > 1 =>
-            {
-                Err(Errno::XDEV.into())
             }
             (FileChange::Remove(..), _, [None]) => return None,
             (_, _, [None] | [None, None]) => {
