@@ -1,6 +1,9 @@
+use std::net::TcpListener;
+use std::process::Stdio;
+
 use super::servers::Server;
 use super::{Level, everywhere, python};
-use crate::world::{column, needs_programs};
+use crate::world::{column, needs_programs, wait_until};
 
 fn fetch(url: &str) -> String {
     python(&format!(
@@ -42,6 +45,34 @@ fn the_hosts_loopback_is_closed_and_a_commands_own_server_works() {
             world.allows(&[], &python(&format!(r#"import socket as s; l = s.create_server(("{host}", 0)); s.create_connection(("localhost", l.getsockname()[1])); l.accept()"#)));
             assert_eq!(column(&world.newest()["connections"], "address").len(), 1);
         }
+    });
+}
+
+#[test]
+fn the_proxy_does_not_hide_a_server_that_has_its_port_on_the_host() {
+    if !needs_programs(&["python3"]) {
+        return;
+    }
+    everywhere(|world, level| {
+        if level != Level::Namespaces {
+            return;
+        }
+        let script = format!(
+            "echo ${{http_proxy##*:}} > new; mv new port; read line; {}",
+            python(
+                r#"import socket as s; s.create_connection(("127.0.0.1", int(open("port").read()))).send(b"hello")"#
+            )
+        );
+        let mut command =
+            world.command(&["exec", "--allow-host", "127.0.0.1", "sh", "-c", &script]);
+        let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+        wait_until("it has told its port", || world.has("port"));
+        // The port may be in use on the host by chance.
+        let server = TcpListener::bind(format!("127.0.0.1:{}", world.read("port").trim()));
+        let Ok(server) = server else { return drop((child.kill(), child.wait())) };
+        server.set_nonblocking(true).unwrap();
+        assert!(child.wait_with_output().unwrap().status.success());
+        wait_until("the server has the connection", || server.accept().is_ok());
     });
 }
 

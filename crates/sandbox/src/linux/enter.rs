@@ -26,8 +26,9 @@ use crate::linux::Level;
 use crate::plan::{self, Failure, Plan};
 use crate::{Network, scratch};
 
-/// Under a tracer, whatever listens on 127.0.0.1 is taken for a server, and opened on the host.
-const UNFORWARDED: Ipv4Addr = Ipv4Addr::new(127, 53, 0, 1);
+/// On 127.0.0.1, the proxy could get the port of a server on the host, and take its connections.
+/// Under a tracer it would also be taken for a server itself, and be opened on the host.
+const PROXY_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 53, 0, 1);
 
 #[derive(Serialize, Deserialize)]
 pub enum Progress {
@@ -63,7 +64,8 @@ pub fn enter(
     cover: Option<Cover>,
     supervisor: &Channel,
 ) -> Result<std::convert::Infallible, Failure> {
-    let address = if needs.is_traced { UNFORWARDED } else { Ipv4Addr::LOCALHOST };
+    let is_apart = needs.level == Level::Namespaces || needs.is_traced;
+    let address = if is_apart { PROXY_ADDRESS } else { Ipv4Addr::LOCALHOST };
     let proxy = plan.has_proxy().then(|| TcpListener::bind((address, 0))).transpose()?;
     let (mut temporary, mut resolver) = (sandbox.scratch.join(scratch::TEMPORARY), None);
     if needs.level == Level::Namespaces {
