@@ -14,6 +14,14 @@ fn make_branches(world: &World) {
         git switch -q main; echo 2 > a; git commit -qam other");
 }
 
+/// A command pulls a teammate's settings, which are put back.
+fn pull_changed_settings(world: &World) {
+    make_branches(world);
+    world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
+        echo theirs > .claude/settings.json; git commit -qam theirs");
+    world.exec(&[], "git pull -q mate main").fails();
+}
+
 #[test]
 fn switch_rebase_merge_and_stash_carry_the_persons_versions() {
     everywhere(|world, _| {
@@ -205,10 +213,7 @@ fn the_persons_version_stays_theirs_when_a_command_commits_it() {
 #[test]
 fn no_commit_reverts_a_pulled_version_that_was_put_back() {
     everywhere(|world, _| {
-        make_branches(world);
-        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
-            echo theirs > .claude/settings.json; git commit -qam theirs");
-        world.exec(&[], "git pull -q mate main").fails();
+        pull_changed_settings(world);
         world.exec(&[], ": > new; git add -A; git commit -qm mine").fails().says("would revert");
         world.allows(&[], &format!("git restore --staged {SETTINGS}; git commit -qm mine"));
         assert_eq!(world.sh(&format!("git show HEAD:{SETTINGS}")), "theirs\n");
@@ -284,10 +289,7 @@ fn accepting_a_pulled_removal_unstages_the_file() {
 #[test]
 fn accepting_runs_no_filter() {
     everywhere(|world, _| {
-        make_branches(world);
-        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
-            echo theirs > .claude/settings.json; git commit -qam theirs");
-        world.exec(&[], "git pull -q mate main").fails();
+        pull_changed_settings(world);
         world.exec(&[], "echo 'new filter=spy' > .gitattributes; echo 1 > new; git add -A").ok();
         // Git looks again at a file that is no older than its index.
         let make_index_old = "touch -d 2001-01-01 .git/index";
@@ -303,10 +305,7 @@ fn accepting_runs_no_filter() {
 #[test]
 fn accepting_a_pulled_version_leaves_the_persons_own_staged_one() {
     everywhere(|world, _| {
-        make_branches(world);
-        world.sh("git clone -q . mate; echo mate >> .git/info/exclude; cd mate
-            echo theirs > .claude/settings.json; git commit -qam theirs");
-        world.exec(&[], "git pull -q mate main").fails();
+        pull_changed_settings(world);
         world.sh(&format!("echo mine > {SETTINGS}; git add {SETTINGS}; echo 1 > {SETTINGS}"));
         world.glassbox("accept -y").ok();
         assert_eq!(world.sh(&format!("git show :{SETTINGS}; cat {SETTINGS}")), "mine\ntheirs\n");

@@ -67,9 +67,11 @@ fn the_proxy_does_not_hide_a_server_that_has_its_port_on_the_host() {
             world.command(&["exec", "--allow-host", "127.0.0.1", "sh", "-c", &script]);
         let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
         wait_until("it has told its port", || world.has("port"));
-        // The port may be in use on the host by chance.
         let server = TcpListener::bind(format!("127.0.0.1:{}", world.read("port").trim()));
-        let Ok(server) = server else { return drop((child.kill(), child.wait())) };
+        let Ok(server) = server else {
+            eprintln!("skipped: the port happens to be in use on the host");
+            return drop((child.kill(), child.wait()));
+        };
         server.set_nonblocking(true).unwrap();
         assert!(child.wait_with_output().unwrap().status.success());
         wait_until("the server has the connection", || server.accept().is_ok());
