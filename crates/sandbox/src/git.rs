@@ -205,6 +205,12 @@ pub fn git_dir_of(top: &Path) -> PathBuf {
     follow(&top.join(".git"), b"gitdir: ").unwrap_or(top.join(".git"))
 }
 
+/// The git folder that all of a repository's worktrees share.
+#[cfg(target_os = "linux")]
+pub fn common_dir_of(git_dir: &Path) -> PathBuf {
+    follow(&git_dir.join("commondir"), b"").unwrap_or(git_dir.into())
+}
+
 /// The submodules, and the repositories that are the workspace's own subfolders.
 fn nested_repositories(workspace: &Path) -> BTreeSet<PathBuf> {
     let entries = fs::read_dir(workspace).into_iter().flatten().flatten();

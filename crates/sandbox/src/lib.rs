@@ -7,6 +7,8 @@ mod command;
 mod environment;
 mod frames;
 mod git;
+#[cfg(target_os = "linux")]
+mod git_index;
 mod grant;
 mod granted_folders;
 mod guarding;

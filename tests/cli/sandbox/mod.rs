@@ -24,6 +24,7 @@ mod protected;
 mod repositories;
 mod seatbelt;
 mod secrets;
+mod secrets_in_git;
 mod servers;
 mod sessions;
 mod toolchains;

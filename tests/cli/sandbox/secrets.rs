@@ -6,10 +6,10 @@ use std::process::{Child, Stdio};
 use super::{Level, everywhere, python};
 use crate::world::{Run, World, wait_until};
 
-const KEY: &str = "plum orchard 42";
-const FILE: &str = "# mine\r\nPORT=3000\r\nexport API_KEY=\"plum orchard 42\" # live\r\nDB=postgres://a:local-pw@localhost/db\r\n";
+pub const KEY: &str = "plum orchard 42";
+pub const FILE: &str = "# mine\r\nPORT=3000\r\nexport API_KEY=\"plum orchard 42\" # live\r\nDB=postgres://a:local-pw@localhost/db\r\n";
 
-fn with_env_files(test: impl Fn(&mut World, Level)) {
+pub fn with_env_files(test: impl Fn(&mut World, Level)) {
     everywhere(|world, level| {
         world.sh("git init -q; mkdir -p apps/web src");
         world.sh(&format!("printf '{FILE}' | tee .env > apps/web/.env.local"));
@@ -33,7 +33,7 @@ fn no_way_of_reading_one_gives_its_secrets() {
             "mv .env src/moved; cat src/moved",
             "mv apps src/node_modules; cat src/node_modules/web/.env.local",
             "exec 3<>.env; cat <&3",
-            "git add -f .env; git show :.env",
+            "git cat-file blob $(git hash-object -w .env)",
             "cat /proc/self/cwd/.env",
             "tar cf - .env | tar xOf -",
             &format!(
@@ -201,7 +201,7 @@ fn one_that_cannot_be_masked_is_closed_and_stays_so() {
 fn one_that_a_command_gives_to_git_comes_back_with_its_values() {
     with_env_files(|world, _| {
         world.sh("git commit -q --allow-empty -m one");
-        world.exec(&[], "git add -f .env; git stash -q").ok().says("holds placeholders");
+        world.exec(&[], "git stash -qu").ok().says("holds placeholders");
         world.allows(&[], "git stash pop -q");
         assert_eq!(world.read(".env"), FILE);
     });

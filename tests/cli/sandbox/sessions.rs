@@ -88,3 +88,22 @@ fn an_idle_host_ends_by_itself() {
         });
     });
 }
+
+#[test]
+fn review_does_not_take_a_servers_log_for_the_persons_edit() {
+    everywhere(|world, _| {
+        let server =
+            "(until [ -e go ]; do sleep 0.02; done; echo up; exec sleep 600) > dev.log 2>&1 &";
+        world.allows(&["--session", "S"], &format!(": > notes; {server}"));
+        world.sh("touch go; echo two > notes");
+        wait_until("it has written", || world.read("dev.log") == "up\n");
+        let review = world.json("review --session S");
+        let is_edited = |path: &str| {
+            let file = review["files"].as_array().unwrap().iter().find(|it| it["path"] == path);
+            file.is_some_and(|file| file["hunks"][0]["edited"] == true)
+        };
+        assert_eq!(review["files"][0]["path"], "dev.log");
+        assert!(!is_edited("dev.log") && is_edited("notes"), "{review}");
+        world.glassbox("sandbox rm S").ok();
+    });
+}

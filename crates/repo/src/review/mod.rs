@@ -17,6 +17,7 @@ pub use self::choice::{Choice, HunkId};
 use self::kept::{ChangeKey, Kept};
 use crate::inspect::{changes_of, check_readable};
 use crate::paths::{is_within, spelled_as_stored};
+use crate::secrets::{follow_late_values, vault};
 use crate::select::workspace_of;
 use crate::{Error, Repo, Result, Selected};
 
@@ -42,6 +43,8 @@ pub struct Review {
 pub struct ReviewedFile {
     pub net: NetChange,
     pub is_ignored: bool,
+    /// A process that a step left running has it open for writing, so what is new in it is no edit.
+    pub is_open: bool,
     /// For each change of its run, the step's place among the selected.
     pub(crate) steps: Vec<usize>,
     keys: Vec<ChangeKey>,
@@ -88,11 +91,17 @@ impl Repo<'_> {
         let store = self.store()?;
         let changes = standing_changes(&store, &selected.entries);
         let paths = spelled_as_stored(&request.paths, changes.values().flatten());
-        let runs = runs_of(&changes, &paths);
+        let mut runs = runs_of(&changes, &paths);
         let key =
             |(at, change): &(usize, Change)| ChangeKey::of(&selected.entries[*at].receipt, change);
         let keys: Vec<Vec<_>> = runs.iter().map(|run| run.iter().map(key).collect()).collect();
         let root = selected.workspace.as_ref().and_then(|it| Dir::open_resolved(it).ok());
+        let mut open_files = Vec::new();
+        if let Some((workspace, root)) = selected.workspace.as_ref().zip(root.as_ref()) {
+            let changes = runs.iter_mut().flatten().map(|(_, change)| change);
+            follow_late_values(&vault(&self.data, workspace), &store, root, changes);
+            open_files = self.held_by_servers(workspace)?;
+        }
 
         let (kept, nothing) = (Kept::read(self), Kept::default());
         let undone = self.ever_undone(&selected.entries)?;
@@ -127,7 +136,8 @@ impl Repo<'_> {
             let ids = || steps.iter().map(|&at| selected.entries[at].receipt.id);
             let Some(span) = ids().min().zip(ids().max()) else { continue };
             let is_ignored = ignored.as_mut().is_some_and(|it| it.contains(&net.path));
-            files.push(ReviewedFile { net, is_ignored, steps, keys, span });
+            let is_open = open_files.contains(&net.path);
+            files.push(ReviewedFile { net, is_ignored, is_open, steps, keys, span });
         }
         files.sort_by_key(|file| file.is_ignored);
         Ok(Review { selected, files, kept: kept_hunks, has_kept: !all.is_empty(), changes })

@@ -1,21 +1,19 @@
 //! Adding a capture to the sequence.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::time::Instant;
 
 use glassbox_history::capture::{Capture, Captured, Reading, StatCache, has_deferred};
 use glassbox_history::{Baseline, Batch, Change, Node, Omission, Snapshot};
 use glassbox_model::{IoContext, RelPath, Uncovered};
-use glassbox_sandbox::secrets::has_env_name;
 use glassbox_sys::dir::Dir;
 use jiff::{SignedDuration, Timestamp};
 
 use super::sharing::once_each;
 use super::state::WatchPosition;
 use super::{Sequence, left_out, uncovered_in};
+use crate::secrets::is_env_file;
 use crate::{Project, Result};
 
 const STAT_CACHE: &str = "stat-cache";
@@ -157,7 +155,7 @@ impl Sequence<'_> {
         let uncovered = once_each(uncovered_in(&earlier).chain(uncovered_in(&later.snapshot)));
         let changes = baseline.advance(later.snapshot);
         earlier.check()?;
-        if changes.iter().any(|it| has_env_name(OsStr::from_bytes(it.path.name()).as_ref())) {
+        if changes.iter().any(|it| is_env_file(&it.path)) {
             // Failing that, the search that is made each minute finds it.
             let _ = crate::vault(&self.repo.data, &self.workspace).expect_new_files();
         }

@@ -52,6 +52,15 @@ impl Repo<'_> {
             && step.log.as_ref().is_some_and(|name| self.write_logs(workspace).has_ended(name))
     }
 
+    /// The files that running commands had open for writing at the latest capture.
+    pub(crate) fn held_by_servers(&self, workspace: &AbsPath) -> Result<Vec<RelPath>> {
+        let (state, _) = StateDir::of(&self.data, workspace).read()?;
+        let logs = self.write_logs(workspace);
+        let running = state.logs.into_iter().filter(|log| !logs.has_ended(&log.name));
+        let holds = running.flat_map(|log| log.holds).filter(|it| !it.is_over && !it.is_tree);
+        Ok(holds.map(|hold| hold.path).collect())
+    }
+
     pub(crate) fn has_ended_logs(&self, workspace: &AbsPath, logs: &[Followed]) -> bool {
         logs.iter().any(|log| self.write_logs(workspace).has_ended(&log.name))
     }

@@ -17,6 +17,7 @@ use glassbox_history::Store;
 use glassbox_history::undo::{Conflict, Options, Plan, Planner, StepChanges};
 use glassbox_ledger::Entry;
 use glassbox_model::{AbsPath, Blob, Extent, ReceiptId, RefMove, RelPath, Reversal, Uncovered};
+use glassbox_sandbox::secrets::Vault;
 use glassbox_sys::dir::Dir;
 
 pub use apply::Undone;
@@ -25,6 +26,7 @@ pub use outline::PlannedAction;
 pub use partial::UndonePath;
 
 use crate::paths::{check_changed, is_within, spelled_as_stored};
+use crate::secrets::{follow_late_values, vault};
 use crate::select::uncaptured_remark;
 use crate::sequence::{OpenStep, StateDir, summary};
 use crate::{Choice, Elsewhere, Error, Project, Repo, Result, Selected};
@@ -168,20 +170,21 @@ impl Repo<'_> {
             self.mind_later_changes(&store, project, &mut undo);
             return Ok(undo);
         }
-        let planned = plan(&planner, entries, &request.paths).map(|undo| {
-            let mut undo = Undo { elsewhere, pruned, warnings, ..undo };
-            undo.extent = undo.extent.min(self.extent_when_undone_again(&undo.entries));
-            self.mind_later_changes(&store, project, &mut undo);
-            undo.refs = refs::to_move_back(&planner, &undo);
-            let used =
-                |(id, details): (ReceiptId, Blob)| Some((id, addresses_in(&store, details)?));
-            undo.network_users.extend(idle.into_iter().filter_map(used));
-            undo.network_users.sort_by_key(|(id, _)| *id);
-            let anywhere =
-                |id: &ReceiptId| Uncovered { path: ".".into(), reason: uncaptured_remark(*id) };
-            undo.uncovered = uncaptured.iter().map(anywhere).chain(undo.uncovered).collect();
-            undo
-        });
+        let planned =
+            plan(&planner, &vault(&self.data, workspace), entries, &request.paths).map(|undo| {
+                let mut undo = Undo { elsewhere, pruned, warnings, ..undo };
+                undo.extent = undo.extent.min(self.extent_when_undone_again(&undo.entries));
+                self.mind_later_changes(&store, project, &mut undo);
+                undo.refs = refs::to_move_back(&planner, &undo);
+                let used =
+                    |(id, details): (ReceiptId, Blob)| Some((id, addresses_in(&store, details)?));
+                undo.network_users.extend(idle.into_iter().filter_map(used));
+                undo.network_users.sort_by_key(|(id, _)| *id);
+                let anywhere =
+                    |id: &ReceiptId| Uncovered { path: ".".into(), reason: uncaptured_remark(*id) };
+                undo.uncovered = uncaptured.iter().map(anywhere).chain(undo.uncovered).collect();
+                undo
+            });
         let has_loss = |undo: &Undo| {
             undo.plan.conflicts().any(|(_, why)| matches!(why, Conflict::ContentLost(_)))
         };
@@ -292,7 +295,7 @@ fn repaired_by(entries: &[Entry]) -> BTreeSet<RelPath> {
     repairs.flat_map(|body| &body.step).flat_map(|step| step.repaired.clone()).collect()
 }
 
-fn plan(planner: &Planner, entries: Vec<Entry>, paths: &[RelPath]) -> Result<Undo> {
+fn plan(planner: &Planner, vault: &Vault, entries: Vec<Entry>, paths: &[RelPath]) -> Result<Undo> {
     let Planner { store, root, .. } = *planner;
     let (mut steps, mut uncovered, repaired) = (Vec::new(), BTreeSet::new(), repaired_by(&entries));
     let (mut network_users, mut unobserved) = (Vec::new(), Vec::new());
@@ -326,6 +329,7 @@ fn plan(planner: &Planner, entries: Vec<Entry>, paths: &[RelPath]) -> Result<Und
     for step in &mut steps {
         step.changes.retain(|change| is_within(change, paths));
     }
+    follow_late_values(vault, store, root, steps.iter_mut().flat_map(|step| &mut step.changes));
     let plan = Plan::build(planner, steps, &|path| repaired.contains(path))?;
     let extent = if is_all { Extent::Whole } else { Extent::SomePaths };
     let mut uncovered = Vec::from_iter(uncovered);

@@ -216,7 +216,7 @@ impl ReviewFile {
                 prompt: newest.and_then(|it| prompts.get(&it.body.turn?.id).cloned()),
                 note: hunk.lines.is_empty().then(|| note(net, hunk)),
                 start: hunk.lines.iter().find_map(|line| line.now).map_or(1, |at| at + 1),
-                edited: hunk.is_edited,
+                edited: hunk.is_edited && !file.is_open,
                 uncertain: net.attribution_of(&hunk.marks) == Attribution::Uncertain,
                 lines: Vec::new(),
                 size: if hunk.lines.is_empty() { 1 } else { hunk.marks.len() },

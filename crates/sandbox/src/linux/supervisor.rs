@@ -190,11 +190,14 @@ impl<'a> Supervisor<'a> {
             running.handler.linger();
         }
         self.reporter.conclude(outcome);
+        // Often it is only git's maintenance, which ends at once.
+        let mut interval = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
         while self.has_servers() && !self.running.iter().any(|it| it.handler.must_stop()) {
             let mut lifeline = [PollFd::new(&sandbox.lifeline, PollFlags::IN)];
-            if retry_on_intr(|| poll(&mut lifeline, Some(&REAPING_INTERVAL))) != Ok(0) {
+            if retry_on_intr(|| poll(&mut lifeline, Some(&interval))) != Ok(0) {
                 break;
             }
+            interval = REAPING_INTERVAL.min(interval + interval);
         }
         self.finish();
     }

@@ -86,7 +86,7 @@ impl EnvFiles {
         tools: HostTools,
     ) -> io::Result<Self> {
         let key = match &vault {
-            Some(vault) => blake3::derive_key("glassbox placeholder", &vault.key),
+            Some(vault) => vault.placeholder_key(),
             None => glassbox_model::random()?,
         };
         let memory = vault.as_ref().map(Vault::read).unwrap_or_default().into();
@@ -326,6 +326,10 @@ impl EnvFiles {
         Masking { key: &self.key, known: secrets, is_open: &|_| true }
     }
 
+    pub fn has_placeholders(&self, text: &[u8]) -> bool {
+        self.masking(&locked(&self.memory).secrets).has_placeholders(text)
+    }
+
     /// What is shown in the file's place.
     pub fn text(&self, file: &Masked, is_revealed: &dyn Fn(&str) -> bool) -> Vec<u8> {
         let real = file.real.as_deref().unwrap_or_default();
@@ -357,26 +361,23 @@ impl EnvFiles {
 
     /// A copy of a masked file, with the values that it would have had outside the sandbox.
     pub fn restored(&self, file: &Masked) -> Option<Vec<u8>> {
-        let (real, memory) = (file.real.as_ref()?, locked(&self.memory).clone());
-        let masking = self.masking(&memory.secrets);
-        let misplaced = masking.misplaced(real);
-        let mut known = memory.secrets.clone();
-        known.retain(|it| misplaced.iter().all(|other| other.value != it.value));
-        let restored = self.masking(&known).unmasked(real, &known).ok()?;
-        // Git must not be able to commit them from the copy, unless it could from where they came.
-        let is_original = memory.originals.iter().any(|it| **it == file.path);
-        let is_private = || {
-            let is_all_own = memory.originals.iter().all(|it| self.is_in_workspace(it));
-            let must_be_ignored = if is_all_own && self.is_in_workspace(&file.path) {
-                memory.has_ignored_one
-            } else {
-                is_in_a_repository(&file.path)
-            };
-            self.committed(&file.path).is_none()
-                && (!must_be_ignored || self.is_ignored(&file.path))
+        let restored = self.masking(&locked(&self.memory).secrets).filled(file.real.as_ref()?)?;
+        (file.has_one_name() && !self.could_be_committed(file)).then_some(restored)
+    }
+
+    /// Whether git could take values from a copy that it could not take from where they came.
+    pub fn could_be_committed(&self, copy: &Masked) -> bool {
+        let memory = locked(&self.memory).clone();
+        if memory.originals.iter().any(|it| **it == copy.path) {
+            return false;
+        }
+        let is_all_own = memory.originals.iter().all(|it| self.is_in_workspace(it));
+        let must_be_ignored = if is_all_own && self.is_in_workspace(&copy.path) {
+            memory.has_ignored_one
+        } else {
+            is_in_a_repository(&copy.path)
         };
-        (restored != *real && file.has_one_name() && (is_original || is_private()))
-            .then_some(restored)
+        self.committed(&copy.path).is_some() || (must_be_ignored && !self.is_ignored(&copy.path))
     }
 
     fn is_ignored(&self, path: &Path) -> bool {

@@ -188,6 +188,14 @@ impl Masking<'_> {
         Ok(real)
     }
 
+    /// `text` with the values of the placeholders that stand under their own names, if there are any.
+    pub fn filled(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let misplaced = self.misplaced(text);
+        let mut known = self.known.to_vec();
+        known.retain(|it| misplaced.iter().all(|other| other.value != it.value));
+        Masking { known: &known, ..*self }.unmasked(text, &known).ok().filter(|it| it != text)
+    }
+
     fn has_part_of_placeholder(&self, text: &[u8], secret: &Stored) -> bool {
         let placeholder = self.placeholder(secret);
         let is_own = |part: &&[u8]| memmem::find(&secret.value, part).is_none();

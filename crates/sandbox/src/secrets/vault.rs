@@ -9,7 +9,7 @@ use glassbox_sys::durable;
 use glassbox_sys::lock::{Access, Lock};
 use serde::{Deserialize, Serialize};
 
-use super::masking::Stored;
+use super::masking::{Masking, Stored};
 use super::shared::Shared;
 use crate::frames;
 
@@ -75,6 +75,16 @@ impl Vault {
             &frames::encode(&Encryption::new(&self.key), LABEL, &[&memory])?,
         )?;
         Ok(memory)
+    }
+
+    pub(super) fn placeholder_key(&self) -> [u8; 32] {
+        blake3::derive_key("glassbox placeholder", &self.key)
+    }
+
+    /// What a copy of a masked file holds once it has been given its values. `None` if it waits for none.
+    pub fn filled(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let (key, known) = (&self.placeholder_key(), &self.read().secrets);
+        Masking { key, known, is_open: &|_| true }.filled(text)
     }
 
     /// Has the next command look through all of the workspace, however large that is.

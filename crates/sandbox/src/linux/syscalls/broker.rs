@@ -292,6 +292,13 @@ impl SyscallHandler {
             reverted.iter().for_each(|file| self.deny(Operation::Write, file, hint.into()));
             return Err(Errno::ACCESS);
         }
+        if let [new, index] = paths[..]
+            && is_move
+            && index.ends_with("index")
+            && places.iter().all(|place| place.is_brokered)
+        {
+            self.unstage_masked(new, index)?;
+        }
         self.authorship.before_brokered(change, &paths).map_err(|it| self.refuse(it))?;
         match (change, places) {
             (FileChange::Rename(_, _, flags), [from, to])

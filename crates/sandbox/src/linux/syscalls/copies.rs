@@ -15,7 +15,8 @@ use crate::{Access, Observation};
 const UNTIL_SERVERS_END: &str = "until the sandbox's servers have ended. To end a session's servers: `glassbox sandbox rm NAME`";
 /// For a supervisor of another workspace that ends at the same time to let go.
 const PATIENCE: Duration = Duration::from_millis(100);
-const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that git could commit or that has a second name. `glassbox undo` takes the change back";
+const UNTIL_IGNORED: &str = "while git could commit it. Name it in .gitignore";
+const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that has a second name. `glassbox undo` takes the change back";
 
 impl SyscallHandler {
     pub fn restore_placeholders(&self) {
@@ -50,6 +51,8 @@ impl SyscallHandler {
                 let when = if real.is_some() && !is_restored {
                     secrets.files.make_known(&[&file]);
                     UNTIL_SERVERS_END
+                } else if real.is_none() && secrets.files.could_be_committed(&file) {
+                    UNTIL_IGNORED
                 } else {
                     FOR_GOOD
                 };

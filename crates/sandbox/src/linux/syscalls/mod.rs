@@ -22,6 +22,7 @@ mod package_files;
 mod perform;
 mod resolve;
 mod sockets;
+mod staging;
 mod switching;
 mod terminals;
 mod tracee;
