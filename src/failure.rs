@@ -131,6 +131,10 @@ impl From<WorkspaceError> for Failure {
 impl From<SandboxError> for Failure {
     fn from(error: SandboxError) -> Self {
         match error {
+            SandboxError::Unavailable(_) if glassbox_sandbox::is_confined() => {
+                Self::new("this command is confined already, and sandboxes do not nest")
+                    .hint("Run it without `glassbox exec`.")
+            }
             SandboxError::Unavailable(_) | SandboxError::Unenforceable(_) => {
                 Self::new(error).hint("`glassbox doctor` says what this machine allows. `exec --no-sandbox` records without confining.")
             }

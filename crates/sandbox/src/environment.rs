@@ -75,6 +75,11 @@ pub const ALWAYS_SET: [(&str, &str); 4] = [
     ("npm_config_update_notifier", "false"),
 ];
 
+/// Whether this process is part of a confined command. A command can hide that, so it only shapes advice.
+pub fn is_confined() -> bool {
+    ["GLASSBOX", "GLASSBOX_WORKSPACE"].iter().all(|name| std::env::var_os(name).is_some())
+}
+
 /// Each of `names` may end in `*`.
 pub fn is_named<'n>(name: &str, mut names: impl Iterator<Item = &'n str>) -> bool {
     names

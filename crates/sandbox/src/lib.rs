@@ -49,6 +49,7 @@ use serde::{Deserialize, Serialize};
 pub use backend::Backend;
 pub use caches::CacheStore;
 pub use command::{Command, Confined, Ready, Running};
+pub use environment::is_confined;
 pub use grant::Grant;
 pub use granted_folders::MadeFolders;
 pub use hook_relay::HookRelay;

@@ -130,7 +130,7 @@ pub fn run(context: &Context, args: &AllowArgs) -> Outcome {
 
 /// In a sandbox, `allow` would write to the command's own settings folder, and seem to succeed.
 pub fn refuse_in_sandbox() -> Outcome<()> {
-    if std::env::var_os("GLASSBOX_WORKSPACE").is_some() && std::env::var_os("GLASSBOX").is_some() {
+    if glassbox_sandbox::is_confined() {
         let refusal = Failure::new("a confined command cannot widen its own sandbox");
         return Err(refusal.hint("Ask the user to run this in a terminal of their own."));
     }

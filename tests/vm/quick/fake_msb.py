@@ -2,7 +2,8 @@
 
 It keeps its machines in $MSB_HOME, and runs commands in a root folder of their own, by chroot.
 Each call is noted in FOLDER/calls, with what the real msb makes of the same arguments. A file
-FOLDER/fail-SUBCOMMAND makes that subcommand fail with the file's text.
+FOLDER/fail-SUBCOMMAND makes that subcommand fail with the file's text. FOLDER/stall makes a command
+never return, and FOLDER/busy makes one `create` fail after it has noted the machine.
 """
 
 import json
@@ -11,6 +12,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 # What the real one says, in an empty home, once it has understood every argument.
@@ -41,6 +43,8 @@ def values(arguments, flag):
 
 def create(machines, arguments):
     machine = machines / values(arguments, "--name")[0]
+    if "--replace" in arguments:
+        shutil.rmtree(machine)
     for folder in ("root/tmp", "root/root", "logs"):
         (machine / folder).mkdir(parents=True)
     (machine / "upper.ext4").touch()
@@ -85,13 +89,19 @@ def main(folder, real, arguments):
         print(json.dumps([{"name": it.parent.name, "status": it.read_text()} for it in found]))
     elif verb == "create":
         create(machines, arguments)
+        if (folder / "busy").exists():
+            (folder / "busy").unlink()
+            return "error: runtime does not support a feature"
     elif verb != "doctor":
         end = arguments.index("--") if verb == "exec" else len(arguments)
         machine = machines / arguments[end - 1]
         if not machine.exists():
             return f"error: sandbox not found: {machine.name}"
         if verb == "exec":
-            return execute(machine, arguments[:end], arguments[end + 1 :])
+            status = execute(machine, arguments[:end], arguments[end + 1 :])
+            if "--stream" in arguments and (folder / "stall").exists():
+                time.sleep(3600)
+            return status
         if verb == "remove":
             shutil.rmtree(machine)
         else:

@@ -41,6 +41,29 @@ def test_a_failure_is_passed_on_and_leaves_nothing(home, subcommand):
     assert (home.machines(), home.ask("sandbox", "list")["sandboxes"]) == ({}, [])
 
 
+def test_a_start_that_fails_on_a_busy_machine_is_tried_again(home):
+    (home.fake / "busy").touch()
+    assert home.in_vm("echo ran").stdout == "ran\n"
+    assert len(home.calls("create")) == 2
+
+
+def test_a_command_returns_though_msb_does_not(home):
+    (home.fake / "stall").touch()
+    ended = home.attempt("exec", "sh", "-c", "echo ran; exit 3", GLASSBOX_FAULT_WAIT_MS="3000")
+    assert (ended.returncode, ended.stdout) == (3, "ran\n")
+    assert "msb did not return" in ended.stderr
+
+
+def test_msb_is_not_stopped_while_its_output_waits_for_a_reader(home):
+    (home.fake / "stall").touch()
+    home.environment["GLASSBOX_FAULT_WAIT_MS"] = "2000"
+    with home.start("head -c 65536 /dev/zero; touch written") as process:
+        wait_until((home.workspace / "written").exists)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(5)
+        assert len(process.communicate()[0]) == 65536
+
+
 def test_an_msb_in_the_workspace_is_not_used(home):
     planted = home.workspace / "msb"
     planted.write_text(f"#!/bin/sh\ntouch {home.root}/hijacked\n")

@@ -16,6 +16,7 @@ use super::mounts::WORKSPACE_LINK;
 use super::msb::State;
 use super::plan::VmPlan;
 use super::{Record, Vm, recipe};
+use crate::host_tools::HostTools;
 use crate::{Policy, SandboxError, environment};
 
 /// Where the guest has its machine's notes folder.
@@ -38,9 +39,10 @@ const GITHUB_LOGIN: &str = r#"[credential "https://github.com"]
 pub fn has_processes(Record { name, msb, .. }: &Record) -> bool {
     let script = include_str!("processes.sh");
     let arguments = ["exec", "--no-stdin", "--user=0", name, "--", "sh", "-c", script, "processes"];
+    let list = || HostTools::run(msb.command().args(arguments).process_group(0), &[]);
     // `exec` would start a machine that has stopped.
     msb.state(name).is_ok_and(|state| state == State::Running)
-        && msb.call(arguments, &[]).map_or(true, |listed| !listed.trim().is_empty())
+        && list().is_none_or(|listed| !listed.trim_ascii().is_empty())
 }
 
 /// One command in a machine.
@@ -156,7 +158,13 @@ impl<'v> GuestCommand<'v> {
     }
 
     pub fn is_running(&self) -> bool {
-        self.read_note("pid").is_ok_and(|note| !note.ends_with(b"ended\n"))
+        self.has_started() && self.exit_code().is_none()
+    }
+
+    /// Set once the command has ended, and the guest has passed all its output to `msb`.
+    pub fn exit_code(&self) -> Option<u8> {
+        let note = String::from_utf8(self.read_note("pid").ok()?).ok()?;
+        note.strip_suffix('\n')?.rsplit_once("ended ")?.1.parse().ok()
     }
 
     pub fn hand_back_folder(&self) -> io::Result<()> {

@@ -170,17 +170,15 @@ impl<'m> Machine<'m> {
         if let Some(disk) = &kept {
             arguments.push(format!("--root-disk={}", mounts::spelled(disk)?));
         }
-        let create = || msb.call(&arguments, &self.secrets);
         // On a busy machine, msb can fail to learn what its own runtime supports.
         let again = |why: String| {
             if !why.contains("runtime does not support") {
                 return Err(why);
             }
             // It may have noted the machine already.
-            let _ = msb.remove(name);
-            create()
+            msb.call([&arguments[..], &["--replace".into()]].concat(), &self.secrets)
         };
-        match create().or_else(again) {
+        match msb.call(&arguments, &self.secrets).or_else(again) {
             // The first boot from a disk that is carried over sometimes fails, and the next works.
             Err(_) if kept.is_some() && msb.state(name)? == State::Down => self.start(),
             Err(why) => Err(SandboxError::Vm(format!("the VM did not start: {why}"))),

@@ -52,5 +52,5 @@ if [ -n "${is_held-}" ]; then
   cat <&5 9>&- &
   cat <&7 9>&- &
 fi
-echo ended >&9
+echo "ended $status" >&9
 exit $status

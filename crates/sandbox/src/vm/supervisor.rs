@@ -5,12 +5,14 @@ use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
 
 use glassbox_model::wire;
 use glassbox_model::{Enforcement, Level};
 use glassbox_sys::channel::Channel;
+use glassbox_sys::fault;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
@@ -29,6 +31,11 @@ use crate::{Confined, Network, Observation, Policy, SandboxError};
 
 /// How often a guest is asked whether what a command left running is still there.
 const LINGERING_INTERVAL: Duration = Duration::from_secs(3);
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// On a busy machine, `msb` has been seen never to return from a command that had ended.
+const MSB_ENDS_IN: Duration = Duration::from_secs(60);
+const MSB_STOPPED: &str =
+    "msb did not return when the command ended, and was stopped. Output may be missing";
 
 enum Event {
     Signalled(i32),
@@ -136,11 +143,23 @@ fn supervise(
     let mut child = guest_command.command(plan).spawn()?;
     let pid = Pid::from_child(&child);
     std::thread::spawn(move || sender.send(Event::Ended(child.wait())));
-    let mut last_signal = None;
+    let (mut last_signal, mut last_busy) = (None, Instant::now());
     let status = loop {
-        match events.recv().map_err(io::Error::other)? {
-            Event::Ended(status) => break status?,
-            Event::Signalled(signal) => {
+        match events.recv_timeout(CHECK_INTERVAL) {
+            Err(RecvTimeoutError::Timeout) => {
+                match guest_command.exit_code().filter(|_| output_is_taken()) {
+                    None => last_busy = Instant::now(),
+                    Some(_) if last_busy.elapsed() < fault::shortened(MSB_ENDS_IN) => {}
+                    Some(code) => {
+                        let _ = rustix::process::kill_process(pid, Signal::KILL);
+                        let _ = writeln!(io::stderr(), "glassbox: {MSB_STOPPED}");
+                        break ExitStatus::from_raw(i32::from(code) << 8);
+                    }
+                }
+            }
+            Err(error) => return Err(io::Error::other(error).into()),
+            Ok(Event::Ended(status)) => break status?,
+            Ok(Event::Signalled(signal)) => {
                 last_signal = Some(signal);
                 let name = signal_name(signal).unwrap_or("SIGKILL").trim_start_matches("SIG");
                 if !guest_command.signal(name) && signal == SIGKILL {
@@ -164,6 +183,13 @@ fn supervise(
         (Some(code), Some(signal)) if code == 128 + signal => Ok(ExitStatus::from_raw(signal)),
         _ => Ok(status),
     }
+}
+
+/// If not, `msb` may only be waiting for a slow reader, such as a pager.
+fn output_is_taken() -> bool {
+    let mut streams = [rustix::stdio::stdout(), rustix::stdio::stderr()]
+        .map(|stream| PollFd::from_borrowed_fd(stream, PollFlags::OUT));
+    poll(&mut streams, Some(&Timespec::default())) == Ok(streams.len())
 }
 
 fn confined(policy: &Policy, machine: &Machine) -> Confined {
