@@ -7,8 +7,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use glassbox_history::store::Sink;
-use glassbox_history::{Change, Node, Store, read_path};
-use glassbox_model::{AbsPath, DataDir, Purpose, RelPath};
+use glassbox_history::{Change, Node, Store, read_start};
+use glassbox_model::{AbsPath, Blob, DataDir, Purpose, RelPath};
 use glassbox_sandbox::secrets::{LARGEST_FILE, Vault, has_env_name};
 use glassbox_sys::dir::Dir;
 
@@ -24,18 +24,24 @@ pub fn is_env_file(path: &RelPath) -> bool {
     has_env_name(OsStr::from_bytes(path.name()).as_ref())
 }
 
-/// Whether `later` is `earlier` with real values for its placeholders, and nothing else.
-pub fn is_filled_in(vault: &Vault, store: &Store, earlier: &Node, later: &Node) -> bool {
-    let (Node::File { content: old, meta: old_meta, .. }, Node::File { content, meta, .. }) =
-        (earlier, later)
-    else {
-        return false;
-    };
-    let filled = || store.take(&vault.filled(&store.read(*old).ok()?)?).ok();
-    old != content && old_meta == meta && old.size <= LARGEST_FILE && filled() == Some(*content)
+/// What the file holds once it has real values for its placeholders, if it has any.
+fn filled(vault: &Vault, store: &Store, node: &Node) -> Option<Vec<u8>> {
+    vault.filled(&store.read(node.content().filter(|it| it.size <= LARGEST_FILE)?).ok()?)
 }
 
-/// Has each change end with the values that its file was given before the next change, or by now.
+fn with_content(node: &Node, content: Blob) -> Option<Node> {
+    let Node::File { meta, link_group, .. } = node else { return None };
+    Some(Node::File { content, meta: meta.clone(), link_group: *link_group })
+}
+
+/// Whether it gave real values to placeholders, and did nothing else.
+pub fn only_fills_in(vault: &Vault, store: &Store, change: &Change) -> bool {
+    let expected =
+        || with_content(&change.before, store.take(&filled(vault, store, &change.before)?).ok()?);
+    is_env_file(&change.path) && expected().as_ref() == Some(&change.after)
+}
+
+/// Has each change end with real values, if its placeholders were gone by the next change, or are now.
 pub fn follow_late_values<'c>(
     vault: &Vault,
     store: &Store,
@@ -45,13 +51,20 @@ pub fn follow_late_values<'c>(
     let mut changes: Vec<_> = changes.filter(|change| is_env_file(&change.path)).collect();
     changes.sort_by_key(|change| (change.path.clone(), change.moment));
     for run in changes.chunk_by_mut(|one, other| one.path == other.path) {
-        let Ok(now) = read_path(root, &run[0].path, store, LARGEST_FILE) else { continue };
-        let mut next = now.node;
+        let mut next = read_start(root, &run[0].path, LARGEST_FILE).ok();
         for change in run.iter_mut().rev() {
-            if is_filled_in(vault, store, &change.after, &next) {
-                change.after = next;
+            // If it cannot be stored, the values only look like someone's edit.
+            let after = || {
+                next.as_ref().filter(|text| vault.filled(text).is_none())?;
+                let (text, batch) = (filled(vault, store, &change.after)?, store.batch());
+                let content = batch.take(&text).ok()?;
+                batch.commit().ok().and(with_content(&change.after, content))
+            };
+            if let Some(after) = after() {
+                change.after = after;
             }
-            next = change.before.clone();
+            let found = change.before.content().filter(|it| it.size <= LARGEST_FILE);
+            next = found.and_then(|content| store.read(content).ok());
         }
     }
 }

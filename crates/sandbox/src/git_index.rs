@@ -1,6 +1,6 @@
 //! Reading and editing an index file that a command's git has written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -40,7 +40,7 @@ impl Index<'_> {
     }
 
     /// The id of the object that it has for each of `files`.
-    pub fn objects_of(&self, files: &[&Path]) -> BTreeMap<PathBuf, String> {
+    pub fn objects_of(&self, files: &BTreeSet<PathBuf>) -> BTreeMap<PathBuf, String> {
         let mut arguments = Vec::from(["ls-files", "--stage", "-z", "--"].map(OsStr::new));
         arguments.extend(files.iter().map(|file| file.as_os_str()));
         let listed = self.ask(&arguments).unwrap_or_default();
@@ -55,6 +55,20 @@ impl Index<'_> {
 
     pub fn read(&self, object: &str) -> Option<Vec<u8>> {
         self.ask(&["cat-file", "blob", object].map(OsStr::new))
+    }
+
+    /// As after `git add -N`, whose entry has the object of an empty file.
+    pub fn only_intends_to_add(&self, file: &Path) -> bool {
+        let empty_tree = self.ask(&["hash-object", "-t", "tree", "--stdin"].map(OsStr::new));
+        let empty_tree = empty_tree.unwrap_or_default();
+        let compare = ["diff-index", "--cached", "--ita-invisible-in-index", "--name-only"];
+        let mut arguments = Vec::from(compare.map(OsStr::new));
+        arguments.extend([
+            OsStr::from_bytes(empty_tree.trim_ascii()),
+            "--".as_ref(),
+            file.as_ref(),
+        ]);
+        self.ask(&arguments).is_none_or(|added| added.is_empty())
     }
 
     /// Writing an index runs the repository's filters and hooks, which a command may have set. So a

@@ -134,6 +134,7 @@
  * @property {string | null} note What changed, if not lines.
  * @property {number} start
  * @property {boolean} edited Someone else has edited these lines since.
+ * @property {boolean} open A process that a step left running is still writing to the file.
  * @property {boolean} uncertain
  * @property {{kind: "context" | "added" | "removed", text: string, number: number | null,
  *   index: number | null, ending: string | null}[]} lines

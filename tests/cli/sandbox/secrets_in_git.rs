@@ -11,6 +11,8 @@ fn tracked(world: &World) -> String {
 fn the_persons_next_commit_has_no_secret_that_a_command_staged() {
     with_env_files(|world, _| {
         world.sh("echo one > src/a; git add src; git commit -qm one");
+        world
+            .sh("mkdir hooks; printf '#!/bin/sh\ngit add -A' > hooks/pre-commit; chmod +x hooks/*");
         let reset = world.checkpoint();
         for script in [
             "git add -A; git commit -qm two",
@@ -18,13 +20,17 @@ fn the_persons_next_commit_has_no_secret_that_a_command_staged() {
             "git add -N .; git commit -qam two",
             "rm -rf .git; git init -q; git add .; git commit -qm one",
             "cd apps/web; git add .env.local ../../new",
-            "cat .env > .env.copy; git add .env.copy new",
+            "mv .env saved; cat saved > .env; rm saved; git add -A",
+            "cat .env > .env.copy; git add -N .; git add new",
+            "git add new; git -c core.hooksPath=hooks commit -qam two",
+            "git -c core.hooksPath=hooks commit -qm two --allow-empty src; git add new",
         ] {
             let script = format!("echo new > new; {script}");
             let persons_commit = "git commit -qam mine --allow-empty; git log -p";
             world.exec(&[], &script).ok().says("holds secrets, so it was not staged");
             let log = world.sh(persons_commit);
-            assert!(log.contains("+new") && !log.contains("API_KEY"), "{script}\n{log}");
+            assert!(log.contains("+new") && !log.contains(KEY), "{script}\n{log}");
+            assert_eq!(world.sh("git log --format=%h -- .env apps"), "", "{script}");
             assert_eq!(world.read(".env"), FILE);
             reset();
             world.sh(&script);
@@ -132,5 +138,48 @@ fn an_edit_of_a_copy_that_got_its_values_late_is_still_the_persons() {
         world.sh("sed -i s/plum/pear/ .env.local");
         world.glassbox("undo --session s -y").fails();
         assert!(world.read(".env.local").contains("pear orchard"));
+    });
+}
+
+#[test]
+fn a_revealed_secret_is_not_staged_either() {
+    with_env_files(|world, _| {
+        world.exec(&["--reveal", "API_KEY"], "git add -A").ok().says("was not staged");
+        assert_eq!(tracked(world), "");
+        world.allows(&["--reveal", "*"], "git add .env");
+        assert_eq!(tracked(world), ".env\n");
+    });
+}
+
+#[test]
+fn what_comes_from_a_commit_stays_in_the_index() {
+    with_env_files(|world, _| {
+        let placeholders = world.allows(&[], "cat .env");
+        world.sh("printf '/.env\n.env.local\n' > .gitignore; mkdir app; : > app/.env; git add -A; git commit -qm one
+            echo LATE_KEY=pear-orchard > app/.env; git branch first; git checkout -qb second");
+        world.write(".env.test", &placeholders);
+        world.sh("git add .env.test; git commit -qm two; git checkout -q first");
+        for script in [
+            "git checkout -q second",
+            "git checkout -q first; git merge -q second",
+            "git rm -qf --cached app/.env; git reset -q",
+        ] {
+            world.exec(&[], script).ok();
+            assert_eq!(tracked(world), ".env.test\n.gitignore\napp/.env\n", "{script}");
+        }
+    });
+}
+
+#[test]
+fn undo_merges_round_the_persons_edit_of_a_file_that_got_its_values_late() {
+    with_env_files(|world, _| {
+        world.sh("printf 'A=1\nB=2\nC=3\n' > .env.local");
+        let session = ["--session", "s"];
+        world.exec(&session, "sleep 600 >/dev/null 2>&1 &").ok();
+        world.exec(&session, "cat .env >> .env.local").ok().says("holds placeholders until");
+        world.glassbox("sandbox rm s").ok();
+        world.sh("grep -q orchard .env.local; sed -i s/A=1/A=9/ .env.local");
+        world.glassbox("undo --session s -y").ok();
+        assert_eq!(world.read(".env.local"), "A=9\nB=2\nC=3\n");
     });
 }

@@ -97,13 +97,11 @@ fn review_does_not_take_a_servers_log_for_the_persons_edit() {
         world.allows(&["--session", "S"], &format!(": > notes; {server}"));
         world.sh("touch go; echo two > notes");
         wait_until("it has written", || world.read("dev.log") == "up\n");
-        let review = world.json("review --session S");
-        let is_edited = |path: &str| {
-            let file = review["files"].as_array().unwrap().iter().find(|it| it["path"] == path);
-            file.is_some_and(|file| file["hunks"][0]["edited"] == true)
-        };
-        assert_eq!(review["files"][0]["path"], "dev.log");
-        assert!(!is_edited("dev.log") && is_edited("notes"), "{review}");
+        let review = |path| world.glassbox(&format!("review --session S -- {path}")).ok().stdout;
+        assert!(
+            review("dev.log").contains("still writes") && !review("dev.log").contains("You, or")
+        );
+        assert!(review("notes").contains("You, or"));
         world.glassbox("sandbox rm S").ok();
     });
 }

@@ -43,7 +43,7 @@ pub struct Review {
 pub struct ReviewedFile {
     pub net: NetChange,
     pub is_ignored: bool,
-    /// A process that a step left running has it open for writing, so what is new in it is no edit.
+    /// A process that a step left running has it open for writing.
     pub is_open: bool,
     /// For each change of its run, the step's place among the selected.
     pub(crate) steps: Vec<usize>,

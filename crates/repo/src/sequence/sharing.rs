@@ -12,7 +12,7 @@ use super::attribution::{Interval, Mentions};
 use super::capture::CLOCK_STEP;
 use super::ownership::{self, Heir};
 use super::{Sequence, rescue, summary};
-use crate::secrets::{is_env_file, is_filled_in, vault};
+use crate::secrets::{only_fills_in, vault};
 use crate::{Project, Result};
 
 impl Sequence<'_> {
@@ -46,10 +46,8 @@ impl Sequence<'_> {
             None => changes.into_iter().map(|change| (None, change)).collect(),
         };
         let vault = vault(&self.repo.data, &self.workspace);
-        parts.retain(|(writer, Change { path, before, after, .. })| {
-            writer.is_some()
-                || !is_env_file(path)
-                || !is_filled_in(&vault, self.store, before, after)
+        parts.retain(|(writer, change)| {
+            writer.is_some() || !only_fills_in(&vault, self.store, change)
         });
         // The parts of one path's change have to be told apart in time.
         let (mut moment, mut last) = (self.next_moment(), None);

@@ -79,6 +79,8 @@ pub struct Hunk {
     pub start: usize,
     /// Someone else has changed these lines since.
     pub edited: bool,
+    /// A process that a step left running is still writing to the file.
+    pub open: bool,
     /// The change may be the person's.
     pub uncertain: bool,
     /// Redacted. Empty where saved content is not served.
@@ -216,7 +218,8 @@ impl ReviewFile {
                 prompt: newest.and_then(|it| prompts.get(&it.body.turn?.id).cloned()),
                 note: hunk.lines.is_empty().then(|| note(net, hunk)),
                 start: hunk.lines.iter().find_map(|line| line.now).map_or(1, |at| at + 1),
-                edited: hunk.is_edited && !file.is_open,
+                edited: hunk.is_edited,
+                open: file.is_open,
                 uncertain: net.attribution_of(&hunk.marks) == Attribution::Uncertain,
                 lines: Vec::new(),
                 size: if hunk.lines.is_empty() { 1 } else { hunk.marks.len() },
@@ -248,7 +251,11 @@ impl ReviewStep {
 
 impl Hunk {
     pub fn warnings(&self) -> impl Iterator<Item = &'static str> {
-        let edited = self.edited.then_some("You, or another session, have edited this since. An undo puts the old lines beside the new.");
+        let edited = self.edited.then_some(if self.open {
+            "This has changed since, and a process that a step left running still writes to it."
+        } else {
+            "You, or another session, have edited this since. An undo puts the old lines beside the new."
+        });
         edited.into_iter().chain(self.uncertain.then_some("This change may be yours."))
     }
 }

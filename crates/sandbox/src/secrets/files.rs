@@ -273,8 +273,8 @@ impl EnvFiles {
         let is_masked =
             has_placeholders || was_masked || always_masked.is_some() || !secrets.is_empty();
         let masked = is_masked.then(|| {
-            let is_known = locked(&self.memory).originals.iter().any(|it| **it == *path);
-            let is_new = !is_known && !secrets.is_empty() && self.is_in_workspace(path);
+            let is_new =
+                !self.is_original(path) && !secrets.is_empty() && self.is_in_workspace(path);
             let is_ignored = is_new && self.is_ignored(path);
             self.remember(&|memory| {
                 memory.see(&AbsPath(path.into()), &secrets);
@@ -330,6 +330,17 @@ impl EnvFiles {
         self.masking(&locked(&self.memory).secrets).has_placeholders(text)
     }
 
+    /// Now, or when the command ends, whatever git then has of it.
+    pub fn holds_values(&self, file: &Masked) -> bool {
+        file.is_closed()
+            || !file.secrets.is_empty()
+            || (file.has_placeholders && self.is_original(&file.path))
+    }
+
+    fn is_original(&self, path: &Path) -> bool {
+        locked(&self.memory).originals.iter().any(|it| **it == *path)
+    }
+
     /// What is shown in the file's place.
     pub fn text(&self, file: &Masked, is_revealed: &dyn Fn(&str) -> bool) -> Vec<u8> {
         let real = file.real.as_deref().unwrap_or_default();
@@ -367,24 +378,35 @@ impl EnvFiles {
 
     /// Whether git could take values from a copy that it could not take from where they came.
     pub fn could_be_committed(&self, copy: &Masked) -> bool {
-        let memory = locked(&self.memory).clone();
-        if memory.originals.iter().any(|it| **it == copy.path) {
+        if self.is_original(&copy.path) {
             return false;
         }
+        let memory = locked(&self.memory).clone();
         let is_all_own = memory.originals.iter().all(|it| self.is_in_workspace(it));
         let must_be_ignored = if is_all_own && self.is_in_workspace(&copy.path) {
             memory.has_ignored_one
         } else {
             is_in_a_repository(&copy.path)
         };
-        self.committed(&copy.path).is_some() || (must_be_ignored && !self.is_ignored(&copy.path))
+        self.is_tracked(&copy.path) || (must_be_ignored && !self.is_ignored(&copy.path))
     }
 
     fn is_ignored(&self, path: &Path) -> bool {
-        let arguments = ["-c", "core.fsmonitor=", "check-ignore", "--no-index", "--"];
+        self.git_lists(&["check-ignore", "--no-index"], path)
+    }
+
+    fn is_tracked(&self, path: &Path) -> bool {
+        self.git_lists(&["--literal-pathspecs", "ls-files"], path)
+    }
+
+    fn git_lists(&self, command: &[&str], path: &Path) -> bool {
         let name = path.file_name().and_then(|name| name.to_str()).zip(path.parent());
         let listed = name.and_then(|(name, folder)| {
-            self.tools.output("git", &[&arguments[..], &[name]].concat(), folder)
+            self.tools.output(
+                "git",
+                &[&["-c", "core.fsmonitor="], command, &["--", name]].concat(),
+                folder,
+            )
         });
         listed.is_some_and(|listed| !listed.is_empty())
     }

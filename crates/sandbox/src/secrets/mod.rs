@@ -248,6 +248,14 @@ impl Secrets {
         self.files.text(file, &|name| self.policy.reveals(name))
     }
 
+    /// Whether `text` has any of the file's secrets as the command sees them.
+    #[cfg(target_os = "linux")]
+    pub fn is_view_of(&self, file: &Masked, text: &[u8]) -> bool {
+        let mut revealed = file.secrets.iter().filter(|it| self.policy.reveals(&it.name));
+        self.files.has_placeholders(text)
+            || revealed.any(|it| memchr::memmem::find(text, &it.value).is_some())
+    }
+
     /// The names in `file` whose placeholders are of no use anywhere.
     #[cfg(target_os = "linux")]
     pub fn unbound_in(&self, file: &Masked) -> Vec<String> {

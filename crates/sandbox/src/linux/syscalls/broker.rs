@@ -22,6 +22,7 @@ use super::file_change::FileChange;
 use super::package_files;
 use super::perform::{self, perform};
 use super::resolve::Target;
+use super::staging;
 use super::tracee::{Caller, Tracee, location};
 use crate::linux::Level;
 use crate::protected::{self, Aliases};
@@ -294,10 +295,10 @@ impl SyscallHandler {
         }
         if let [new, index] = paths[..]
             && is_move
-            && index.ends_with("index")
+            && staging::is_index(index)
             && places.iter().all(|place| place.is_brokered)
         {
-            self.unstage_masked(new, index)?;
+            self.unstage_secrets(new, index)?;
         }
         self.authorship.before_brokered(change, &paths).map_err(|it| self.refuse(it))?;
         match (change, places) {

@@ -15,7 +15,8 @@ use crate::{Access, Observation};
 const UNTIL_SERVERS_END: &str = "until the sandbox's servers have ended. To end a session's servers: `glassbox sandbox rm NAME`";
 /// For a supervisor of another workspace that ends at the same time to let go.
 const PATIENCE: Duration = Duration::from_millis(100);
-const UNTIL_IGNORED: &str = "while git could commit it. Name it in .gitignore";
+const UNTIL_IGNORED: &str =
+    "while git could commit it. Name it in .gitignore, and keep it out of the index";
 const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that has a second name. `glassbox undo` takes the change back";
 
 impl SyscallHandler {
