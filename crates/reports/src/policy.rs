@@ -121,6 +121,6 @@ impl SelfTest {
 
 fn masked_files(policy: &Policy) -> Result<Vec<String>, SandboxError> {
     let (files, layout) = (policy.env_files()?, Layout::of(policy)?);
-    let elsewhere = files.find_elsewhere(&|path| layout.rule(path).access >= Access::Read);
-    Ok(files.find().iter().chain(&elsewhere).map(|it| it.path.display().to_string()).collect())
+    let masked = files.find_all(&|path| layout.rule(path).access >= Access::Read);
+    Ok(masked.iter().map(|it| it.path.display().to_string()).collect())
 }

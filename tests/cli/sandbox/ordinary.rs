@@ -226,3 +226,19 @@ all = [socket.create_connection(server.getsockname()) for _ in range(9)]",
     );
     everywhere(|world, _| drop(world.exec(&[], &format!("timeout -s KILL 20 {script}")).exits(7)));
 }
+
+#[test]
+fn a_program_that_reads_gits_settings_itself_gets_those_that_git_does() {
+    everywhere(|world, _| {
+        world.sh("git config --global init.defaultBranch trunk; git config --global http.extraheader secret");
+        for setup in [
+            "true",
+            "mkdir ../dotfiles; mv ../.gitconfig ../dotfiles/git; ln -s dotfiles/git ../.gitconfig",
+        ] {
+            world.sh(setup);
+            let seen = world.allows(&[], "cat ~/.gitconfig");
+            assert!(seen.contains("trunk") && !seen.contains("secret"), "{seen}");
+            assert!(world.sh("cat ~/.gitconfig").contains("secret"));
+        }
+    });
+}

@@ -609,3 +609,28 @@ fn an_edit_that_is_taken_back_does_not_take_the_persons_with_it() {
         assert!(world.read(".env").contains("pear-orchard"));
     });
 }
+
+#[test]
+fn one_that_is_a_link_out_of_the_project_is_masked() {
+    everywhere(|world, _| {
+        world.sh(&format!("mkdir ../keys; printf '{FILE}' | tee ../keys/app > ../keys/.env; ln -s ../keys/app .env"));
+        let seen = world.allows(&["--read", "../keys/app"], "cat .env");
+        assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
+        assert!(!world.exec(&[], "cat .env").fails().stdout.contains("API_KEY"));
+        assert_eq!(world.sh("cat .env"), FILE);
+
+        let seen = world.allows(&["--read", "../keys/.env"], "cat ../keys/.env");
+        assert!(seen.contains("API_KEY") && !seen.contains(KEY), "{seen}");
+    });
+}
+
+#[test]
+fn its_times_can_be_set() {
+    with_env_files(|world, _| {
+        world.allows(
+            &[],
+            &python("import os; os.utime(\".env\"); os.utime(\".env\", (5, 1000000))"),
+        );
+        assert_eq!((&*world.sh("stat -c %Y .env"), &*world.read(".env")), ("1000000\n", FILE));
+    });
+}

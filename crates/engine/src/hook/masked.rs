@@ -139,10 +139,7 @@ impl<'m> MaskedFiles<'m> {
 
     /// Keeps a search out of masked files. Even whether they match would tell of their secrets.
     fn narrow(&self, folder: &Path, hook: &HookInput) -> Result<Option<Routing>> {
-        let mut files = self.files.find();
-        files.extend(
-            self.files.find_elsewhere(&|it| it.starts_with(folder) || folder.starts_with(it)),
-        );
+        let mut files = self.files.find_all(&|it| it.starts_with(folder) || folder.starts_with(it));
         files.retain(|file| file.path.starts_with(folder));
         let Some(first) = files.first() else { return Ok(None) };
         let hint = format!(

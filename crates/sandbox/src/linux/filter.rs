@@ -243,6 +243,11 @@ impl Rules {
     }
 
     fn suit_the_broker(&mut self, needs: Needs) {
+        // A mask's mount is read-only. A project that has `.env` files has no cover.
+        if needs.level == Level::Namespaces && !needs.has_cover {
+            self.add(libc::SYS_utimensat, &[is(1, 0)], Action::Allow);
+            self.always(&[libc::SYS_utimensat], Action::Notify);
+        }
         // The broker would go past a program's own rules, so the program is told that it has none.
         self.always(&[libc::SYS_landlock_create_ruleset], Action::Fail(libc::EOPNOTSUPP));
         if needs.level == Level::Landlock || needs.is_traced {

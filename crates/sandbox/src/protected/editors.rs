@@ -93,6 +93,8 @@ fn adds_nothing(before: &Value, now: &Map<String, Value>) -> bool {
         match value {
             _ if before.get(key) == Some(value) => true,
             Value::Object(inner) if holds_settings => adds_nothing(&before[key], inner),
+            // It names one of cargo's commands.
+            _ if key == "rust-analyzer.check.command" => value == "check" || value == "clippy",
             _ if key == "tasks" => !starts_by_itself(value),
             _ => {
                 HARMLESS_KEYS.contains(&key.as_str())
@@ -138,6 +140,8 @@ mod tests {
             (When::Settings, "", "\u{feff}{\"[python]\": {\"editor.rulers\": [88]}}\r\n", true),
             (When::Settings, "", r#"{"settings": {"git.path": "./x"}}"#, false),
             (When::Settings, "", r#"{"initializeCommand": "./x"}"#, false),
+            (When::Settings, "", r#"{"rust-analyzer.check.command": "clippy"}"#, true),
+            (When::Settings, "", r#"{"rust-analyzer.check.command": "run"}"#, false),
             (When::StartupTasks, "", r#"<component name="a&#10;b"/>"#, true),
             (When::StartupTasks, "", r#"<component name="Project&#83;tartup"/>"#, false),
             (When::MoreThanVersions, "", "[tools]\nnode = \"22\"\n", true),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use glassbox_model::AbsPath;
 use serde::{Deserialize, Serialize};
 
-use super::search::{Listing, QUICK_SEARCH, env_files};
+use super::search::{Listing, QUICK_SEARCH, env_files, has_env_name};
 use crate::{Policy, git};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub struct Elsewhere {
     /// The other granted folders, and those below any of these that are known to hold such a file.
     /// Only files directly in them count, since they can be of any size.
     granted: Vec<AbsPath>,
+    /// Those that are granted one by one.
+    files: Vec<AbsPath>,
 }
 
 impl Elsewhere {
@@ -30,6 +32,8 @@ impl Elsewhere {
         // An agent that is confined whole loads its own key from there.
         let is_agents = |path: &PathBuf| policy.state_folders.iter().any(|it| *it.path == **path);
         let granted = policy.read_paths.iter().chain(&policy.write_paths);
+        let files = granted.clone().filter(|it| has_env_name(it)).flat_map(|it| it.canonicalize());
+        let files = files.filter(|it| it.is_file()).map(AbsPath).collect();
         let granted = outside(granted.filter(|it| !is_agents(it)).cloned().collect());
         let worktrees = outside(git::worktrees_of(root));
         let below = outside(known_folders_under(policy, &[&granted[..], &worktrees].concat()));
@@ -37,7 +41,7 @@ impl Elsewhere {
             granted.into_iter().partition(|it| it.to_path_buf().join(".git").exists());
         projects.extend(worktrees);
         granted.extend(below);
-        Self { projects, granted }
+        Self { projects, granted, files }
     }
 
     pub fn folders(&self) -> impl Iterator<Item = &Path> {
@@ -47,6 +51,7 @@ impl Elsewhere {
     pub fn holds(&self, file: &Path) -> bool {
         self.projects.iter().any(|top| file.starts_with(&**top))
             || self.granted.iter().any(|folder| file.parent() == Some(folder))
+            || self.files.iter().any(|it| **it == *file)
     }
 
     /// In the folders for which `is_wanted` holds.
@@ -54,7 +59,8 @@ impl Elsewhere {
         let projects = self.projects.iter().filter(|it| is_wanted(it));
         let granted = self.granted.iter().filter(|it| is_wanted(it));
         let deep = projects.flat_map(|top| env_files(top, QUICK_SEARCH).0);
-        deep.chain(granted.flat_map(|top| Listing::of(top, top).env_files)).collect()
+        let at_top = granted.flat_map(|top| Listing::of(top, top).env_files);
+        deep.chain(at_top).chain(self.files.iter().map(|it| it.to_path_buf())).collect()
     }
 }
 

@@ -130,6 +130,7 @@ impl EnvFiles {
             paths = env_files(root, usize::MAX).0;
             self.remember(&|memory| memory.searched = now);
         }
+        paths.iter().for_each(|path| self.note_link(path));
         let known = locked(&self.memory).files.clone();
         if known.iter().any(|file| is_gone(file)) {
             self.remember(&|memory| memory.files.retain(|file| !is_gone(file)));
@@ -142,8 +143,37 @@ impl EnvFiles {
         files
     }
 
+    /// If `path` leads out of the workspace, the file there is masked from now on. It is not read
+    /// here, since a command could have made the link, to a file that it may not see.
+    pub fn note_link(&self, path: &Path) {
+        let is_settings = |it: &PathBuf| {
+            let found = it.metadata();
+            found.is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE)
+        };
+        if path.is_symlink()
+            && let Some(target) = path.canonicalize().ok().filter(is_settings)
+            && !self.is_in_workspace(&target)
+            && !self.was_masked(&target)
+        {
+            self.remember(&|memory| memory.see(&AbsPath(target.clone()), &[]));
+        }
+    }
+
+    /// Those in the workspace, and those outside for which `is_wanted` holds.
+    pub fn find_all(&self, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<Masked> {
+        // Those outside first, so that a copy of one is known to hold placeholders.
+        let mut elsewhere = self.find_elsewhere(is_wanted);
+        let known = self.known_under("/".as_ref());
+        let own = self.find();
+        let is_new_link = |it: &PathBuf| !self.is_in_workspace(it) && !known.contains(it);
+        if self.known_under("/".as_ref()).iter().any(is_new_link) {
+            elsewhere = self.find_elsewhere(is_wanted);
+        }
+        [own, elsewhere].concat()
+    }
+
     /// Those outside the workspace. `is_wanted` is asked of folders to search, and of files.
-    pub fn find_elsewhere(&self, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<Masked> {
+    fn find_elsewhere(&self, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<Masked> {
         let mut paths = self.elsewhere.env_files(is_wanted);
         // A command can make git forget a worktree.
         paths.extend(locked(&self.memory).files.iter().map(|file| file.to_path_buf()));

@@ -139,8 +139,7 @@ impl Secrets {
             policy.vault.clone(),
             tools(),
         )?;
-        // Those first, so that a copy of one in the workspace is known to hold placeholders.
-        let find = || [files.find_elsewhere(&is_open), files.find()].concat();
+        let find = || files.find_all(&is_open);
         let mut masked = find();
         let is_own = |file: &&Masked| {
             (file.is_closed() || !file.secrets.is_empty())

@@ -7,10 +7,10 @@ use glassbox_triage::likely_secrets;
 
 /// Wider than redaction's list: that reads any text, while here every name is a setting's.
 #[rustfmt::skip]
-const SECRET_WORDS: [&str; 24] = [
+const SECRET_WORDS: [&str; 26] = [
     "ACCESSKEY", "APIKEY", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "DBPASS", "DSN", "KEY",
     "KEYS", "PASS", "PASSPHRASE", "PASSWD", "PASSWORD", "PAT", "PRIVATEKEY", "PW", "PWD", "SALT",
-    "SECRET", "SECRETKEY", "SECRETS", "TOKEN", "TOKENS",
+    "SECRET", "SECRETKEY", "SECRETS", "TOKEN", "TOKENS", "MNEMONIC", "PHRASE",
 ];
 /// A name that ends in one of these describes a secret, and does not hold it.
 #[rustfmt::skip]
@@ -20,6 +20,8 @@ const DESCRIPTIONS: [&str; 36] = [
     "PORT", "PREFIX", "PROVIDER", "REGION", "TTL", "TYPE", "USER", "USERNAME",
     "BACKEND", "BACKENDS", "CLASS", "HASHER", "HASHERS", "MODEL", "SCOPES",
 ];
+/// With one of these before `KEY`, a plain word is the name of a column or a queue.
+const PLAIN_KEYS: [&str; 6] = ["CACHE", "FOREIGN", "PARTITION", "PRIMARY", "ROUTING", "SORT"];
 /// Bundlers put these in what every visitor downloads, where a placeholder would break the site.
 const PUBLIC: [&str; 7] =
     ["EXPO_PUBLIC_", "GATSBY_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "PUBLIC_", "REACT_APP_", "VITE_"];
@@ -47,7 +49,7 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     let is_public = PUBLIC.iter().any(|start| name.starts_with(start)) && !name.contains("SECRET");
     if let Some(default) = default_in(value).filter(|it| !value[it.clone()].starts_with("${")) {
         return shifted(secret_parts(&name, &value[default.clone()]), default.start);
-    } else if is_public || is_count || is_no_secret(value) {
+    } else if is_public || is_count || is_no_secret(value) || is_plain_key(&words, value) {
         return Vec::new();
     } else if let Some(parts) = in_connection_string(value) {
         return parts;
@@ -57,7 +59,7 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     }) && !words.last().is_some_and(|last| DESCRIPTIONS.contains(last));
     match address_in(value) {
         Some((_, host)) if is_loopback(host) => Vec::new(),
-        Some((login, _)) => {
+        Some((login, host)) => {
             // A login with no password is a token, if it is long or the name says so.
             let is_token = |login: &Range<usize>| is_named_so || login.len() >= 20;
             let password = |login: Range<usize>| match value[login.clone()].find(':') {
@@ -67,8 +69,7 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
             let start = if value.starts_with("jdbc:") { value.find("//") } else { None };
             let after = login.as_ref().map(|login| login.end).or(start).unwrap_or(0);
             let password = login.and_then(password).filter(|it| !is_no_secret(&value[it.clone()]));
-            let in_rest =
-                likely_secrets(&value[after..]).map(|it| after + it.start..after + it.end);
+            let in_rest = shifted(in_address(&value[after..], host), after);
             let mut parts: Vec<_> = password.into_iter().chain(in_rest).collect();
             // As with a webhook, the address itself is the secret.
             let is_all_secret = matches!(words.last(), Some(&("KEY" | "SECRET" | "TOKEN")));
@@ -82,6 +83,35 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
         }
         None => Vec::new(),
     }
+}
+
+/// The key of a record, or of an object in a store.
+fn is_plain_key(words: &[&str], value: &str) -> bool {
+    let [.., kind, "KEY"] = words else { return false };
+    let is_words = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-./".contains(&byte));
+    let is_file = value.rsplit_once('/').is_some_and(|(_, name)| name.contains('.'));
+    is_words && (is_file || PLAIN_KEYS.contains(kind))
+}
+
+/// The secrets in what follows a URL's login. One that runs on into the path leaves `host` as it is.
+fn in_address(address: &str, host: &str) -> Vec<Range<usize>> {
+    /// Services such as Infura put a hexadecimal key in the path, which is too like a hash to redact.
+    const SHORTEST_KEY: usize = 32;
+    let end_of_host = address.find(host).map_or(0, |at| at + host.len());
+    let path = address[end_of_host..].find('/').map_or(address.len(), |at| end_of_host + at + 1);
+    let in_path = |it: Range<usize>| {
+        if it.start < end_of_host && path < it.end { path..it.end } else { it }
+    };
+    let mut parts: Vec<_> = likely_secrets(address).map(in_path).collect();
+    let mut start = path;
+    for piece in address[path..].split(['/', '?', '=', '&']) {
+        let is_key = piece.len() >= SHORTEST_KEY && piece.bytes().all(|it| it.is_ascii_hexdigit());
+        if is_key && !parts.iter().any(|part| part.contains(&start)) {
+            parts.push(start..start + piece.len());
+        }
+        start += piece.len() + 1;
+    }
+    parts
 }
 
 fn shifted(parts: Vec<Range<usize>>, by: usize) -> Vec<Range<usize>> {
@@ -230,6 +260,22 @@ mod tests {
             ("URL", "jdbc:oracle:thin:app/hunter22@db.example.test:1521/x", "hunter22"),
             ("URL", "jdbc:sqlserver://db:1433;user=me@db;password=hunter22", "hunter22"),
             ("URL", "jdbc:postgresql://db.test/app?password=hunter22&user=me@corp", "hunter22"),
+            ("MNEMONIC", "witch collapse practice", "witch collapse practice"),
+            ("SEED_PHRASE", "witch collapse practice", "witch collapse practice"),
+            (
+                "RPC_URL",
+                "https://rpc.example.test/v3/9aa3d95b3bc440fa88ea12eaa4456161",
+                "9aa3d95b3bc440fa88ea12eaa4456161",
+            ),
+            (
+                "HOOK",
+                "https://hooks.example.test/services/T024BE7LD/B0C1QX9ZK/Zk8Qw3Lm9Xv2Tb7Nc4Hs6Wy1",
+                "services/T024BE7LD/B0C1QX9ZK/Zk8Qw3Lm9Xv2Tb7Nc4Hs6Wy1",
+            ),
+            ("PARTITION_KEY", "customer_id", ""),
+            ("PRIMARY_KEY", "Zk8Qw3Lm9", "Zk8Qw3Lm9"),
+            ("S3_KEY", "uploads/data.csv", ""),
+            ("S3_KEY", "correct-horse", "correct-horse"),
             ("PORT", "3000", ""),
             ("SECRET", "", ""),
             ("NEXT_PUBLIC_MAPS_KEY", "Zk8Qw3Lm9Xv2Tb7Nc4Hs6Wy1Pe5Ju0Gf", ""),

@@ -76,6 +76,11 @@ fn assigned(text: &str, span: Range<usize>, has_set: bool) -> Option<Hit> {
     if value.len() > LONGEST_EXPRESSION {
         return Some(Hit::secret(start..start + value.len(), "password"));
     }
+    // In a `printf` of several lines, this one has no value, and the next has its own name.
+    let next_line = value.strip_prefix("\\n").map(|next| next.trim_start_matches(is_word));
+    if next_line.is_some_and(|rest| rest.is_empty() && value.len() == 2 || rest.starts_with('=')) {
+        return None;
+    }
     let is_flag = name.starts_with('-') && !separator.contains('=') && value.starts_with('-');
     if value.is_empty() || is_flag || is_placeholder(value) {
         return None;

@@ -60,6 +60,10 @@ fn named_secrets_go_and_their_surroundings_stay() {
         ("SECRET_KEY_BASE=abc", "SECRET_KEY_BASE=[REDACTED]"),
         (r#"{"password": "a \" b", "n": 1}"#, r#"{"password": "[REDACTED]", "n": 1}"#),
         (r#"-d "{\"apiKey\":\"abc\"}""#, r#"-d "{\"apiKey\":\"[REDACTED]\"}""#),
+        (
+            r"printf 'API_TOKEN=\nPORT=1\nDB_PASS=abc'",
+            r"printf 'API_TOKEN=\nPORT=1\nDB_PASS=[REDACTED]'",
+        ),
         ("password: swordfish", "password=[REDACTED]"),
         ("password = hunter2", "password = [REDACTED]"),
         ("api_key=abc, next", "api_key=[REDACTED], next"),

@@ -53,6 +53,7 @@ impl Layout {
         builder.open_workspace();
         builder.open_key_agents();
         builder.open_grants()?;
+        builder.show_git_settings(git);
         builder.protect(git);
         builder.close()?;
         Ok(builder.finish())

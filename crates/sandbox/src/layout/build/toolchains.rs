@@ -146,6 +146,20 @@ impl Builder<'_> {
         }
     }
 
+    /// Git is told where its settings are, but libgit2, and so cargo, looks only in the home folder.
+    pub(super) fn show_git_settings(&mut self, git: &GitConfig) {
+        let files = [".gitconfig", ".config/git/config"].map(|name| self.home.join(name));
+        let Some(file) = files.iter().find(|file| file.is_file()) else { return };
+        let links = links_on_the_way(file);
+        if let Some(target) =
+            resolved(file).filter(|it| self.rule_for(it) == (Hidden, Reason::Home))
+            && !links.iter().any(|(link, _)| self.policy.could_write(link))
+        {
+            self.links.extend(links);
+            self.substitutes.push((AbsPath(target), git.to_text()));
+        }
+    }
+
     /// Shows a command a copy that holds only the settings known to be harmless.
     fn screen_file(&mut self, file: &Path) {
         let Some(target) = resolved(file).filter(|it| it.is_file() && self.is_toolchains(it))

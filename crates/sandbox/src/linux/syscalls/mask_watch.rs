@@ -209,6 +209,7 @@ impl SyscallHandler {
     fn keep_masked(&self, watch: &mut MaskWatch, path: &Path, is_new: bool) {
         // What the command has written itself is no secret from it.
         self.settle_edits(false);
+        self.gate.secrets.files.note_link(path);
         let Ok(path) = path.canonicalize() else { return };
         if is_new {
             self.copies.forget(&path);

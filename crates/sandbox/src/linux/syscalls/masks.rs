@@ -17,12 +17,12 @@ use glassbox_sys::dir::through;
 use glassbox_sys::lock::locked;
 use glassbox_sys::seccomp::Answer;
 use glassbox_sys::{dir, writers};
-use rustix::fs::{self, AtFlags, MemfdFlags, OFlags, RenameFlags};
+use rustix::fs::{self, AtFlags, MemfdFlags, OFlags, RenameFlags, Timespec};
 use rustix::io::Errno;
 
 use super::SyscallHandler;
 use super::file_change::FileChange;
-use super::tracee::{Caller, Tracee};
+use super::tracee::{Caller, Tracee, resolve_on_host};
 use crate::linux::Level;
 use crate::linux::masked_copies::MaskedCopy;
 use crate::protected::{Entry, locate};
@@ -258,6 +258,28 @@ impl SyscallHandler {
         let _guard = self.guarding.guard();
         self.authorship.before_replacing(path);
         Some(locate(path).and_then(|(folder, name)| folder.set_mode_of(name, mode & 0o777)))
+    }
+
+    /// For `utimensat`, with which Python's `shutil.move` ends when it has had to copy.
+    pub(super) fn set_times_of_masked(&self, tracee: &Tracee) -> Option<io::Result<()>> {
+        let path = tracee.path(Some(0), 1).ok().filter(|it| secrets::has_env_name(it))?;
+        let follows = tracee.number(3) & libc::AT_SYMLINK_NOFOLLOW == 0;
+        let path = resolve_on_host(&path).filter(|_| follows || !path.is_symlink())?;
+        self.masked(&path).filter(|_| self.plan.layout.rule(&path).access == Access::Write)?;
+        let time = |offset: u64| match tracee.call.arguments[2] {
+            0 => Ok(Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW }),
+            address => io::Result::Ok(Timespec {
+                tv_sec: tracee.word(address.wrapping_add(offset))?.cast_signed(),
+                tv_nsec: tracee.word(address.wrapping_add(offset + 8))?.cast_signed(),
+            }),
+        };
+        let set = || {
+            let times = fs::Timestamps { last_access: time(0)?, last_modification: time(16)? };
+            let (folder, name) = locate(&path)?;
+            fs::utimensat(&folder, name, &times, AtFlags::SYMLINK_NOFOLLOW)?;
+            self.update_copy(&path)
+        };
+        Some(set())
     }
 
     /// As `sed -i` and editors save a file.

@@ -293,6 +293,9 @@ impl SyscallHandler {
             return Answer::Return(Err(self.refuse(unsaved).into()));
         }
         match tracee.call.number {
+            libc::SYS_utimensat => {
+                self.set_times_of_masked(tracee).map_or(Answer::Continue, Answer::Return)
+            }
             libc::SYS_listen => Answer::Return(self.listen_for(tracee)),
             // A tracer also hears of calls that a filter of the command's own has trapped.
             libc::SYS_bind if self.level == Level::Landlock => self.bind(tracee),
