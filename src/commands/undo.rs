@@ -142,6 +142,12 @@ pub fn carry_out(
     };
     if args.json {
         ui::json(&reports::Plan::applied(&undo, id));
+    } else if undo.actions().is_empty() && undo.plan.conflicts().next().is_none() && !undo.is_redo()
+    {
+        say!("Nothing needed to change, so {id} only marks it as undone.");
+        say!(
+            "If the change is only stashed, or on another branch, `glassbox redo` takes the mark back."
+        );
     } else {
         let (done, back) = if undo.is_redo() {
             ("Redone", format!("undo {}", id.0))

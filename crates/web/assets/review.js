@@ -28,7 +28,7 @@ function note(...children) {
  * @param {Review} review
  * @param {Controls} controls
  */
-function notes({ elsewhere, workspace, files, uncovered }, { config }) {
+function notes({ elsewhere, workspace, files, uncovered, gone }, { config }) {
   const { session, turn, receipt } = currentRoute();
   const only = receipt ? `step #${receipt}` : turn && `turn #${turn}`;
   const others = elsewhere.map(({ workspace: other, event_ids: ids }) => {
@@ -48,6 +48,12 @@ function notes({ elsewhere, workspace, files, uncovered }, { config }) {
         session && h("a", { href: reviewHref({}) }, "Review the whole session"),
       ),
     ...others,
+    gone.length > 0 &&
+      part(
+        "Moved or deleted since, so not shown",
+        gone.length,
+        longList(gone, (path) => reasoned(path, "its lines may be elsewhere now"), 3),
+      ),
     uncovered.length > 0 &&
       part(
         "Not captured, so not reviewed",

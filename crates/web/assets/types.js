@@ -156,6 +156,7 @@
  * @property {number} lines_added
  * @property {number} lines_removed
  * @property {Reasoned[]} uncovered Not captured, and so not reviewed.
+ * @property {string[]} gone Changed by the steps, and moved or deleted since.
  * @property {ReviewedStep[]} steps
  * @property {ReviewedFile[]} files
  */

@@ -130,16 +130,56 @@ fn a_ref_that_was_packed_since_still_moves_back() {
 }
 
 #[test]
-fn later_use_of_a_branch_or_of_the_stash_is_a_conflict() {
-    let stash = "echo $$ >> a; git stash -q";
-    for (step, later) in
-        [("git branch new", "git checkout -q new"), ("git stash drop -q 'stash@{1}'", stash)]
-    {
-        let world = World::with(&format!("{THREE_COMMITS}; {stash}; echo x >> a; {stash}"));
+fn later_use_of_a_branch_is_a_conflict() {
+    let world = World::with(THREE_COMMITS);
+    world.agent("git branch new");
+    world.sh("git checkout -q new");
+    world.glassbox("undo -y").exits(1).says(".git/");
+}
+
+#[test]
+fn stashes_go_back_round_the_persons_later_ones() {
+    let stash = |name: &str| format!("echo {name} >> a; git stash push -qm {name}");
+    for (step, later, expected) in [
+        ("git stash clear; git gc -q --prune=now", &*stash("mine"), "mine two one"),
+        ("git stash drop -q 'stash@{1}'", &stash("mine"), "mine two one"),
+        ("git stash drop -q", "git stash drop -q", "two"),
+        (&stash("its"), &stash("mine"), "mine two one"),
+        (&stash("its"), "git stash drop -q 'stash@{2}'", "two"),
+    ] {
+        let world = World::with(&format!("{THREE_COMMITS}; {}; {}", stash("one"), stash("two")));
         world.agent(step);
         world.sh(later);
-        world.glassbox("undo -y").exits(1).says(".git/");
+        world.glassbox("undo -y").ok();
+        let popped = world.sh("git fsck --no-dangling --no-progress
+            while git stash list | grep -q .; do git stash pop -q 2>&1; tail -1 a; git checkout -q a; done");
+        assert_eq!(popped.trim().replace('\n', " "), expected, "{step}");
     }
+}
+
+#[test]
+fn a_later_fetch_does_not_keep_a_commit_from_going_back() {
+    let world = World::with(&format!(
+        "{THREE_COMMITS}; git clone -q . remote; git remote add origin remote"
+    ));
+    world.agent("git fetch -q; echo 4 > a; git commit -qam 4");
+    world.sh("git -C remote commit -q --allow-empty -m theirs; git fetch -q");
+    world.glassbox("undo -y").ok();
+    assert_eq!(commits(&world), "3 2 1 ");
+    assert_eq!(world.sh("git log -1 --format=%s origin/main"), "theirs\n");
+}
+
+#[test]
+fn a_clone_goes_once_the_commit_in_it_has_been_undone() {
+    let world = World::with(THREE_COMMITS);
+    world.agent("git clone -q . inner");
+    world.agent("cd inner; echo 4 > a; git commit -qam 4");
+    world.glassbox("undo -y").ok();
+    world.glassbox("undo -y").ok();
+    assert!(!world.has("inner"));
+    world.glassbox("redo -y").ok();
+    world.glassbox("redo -y").ok();
+    assert_eq!(world.sh("cd inner; git fsck --no-progress; git log -1 --format=%s"), "4\n");
 }
 
 #[test]

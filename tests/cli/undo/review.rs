@@ -317,3 +317,24 @@ fn commits_that_start_from_the_same_place_are_all_told() {
         ["commit (initial): one", "commit (initial): two", "commit: three", "commit: four"]
     );
 }
+
+#[test]
+fn the_rest_of_a_step_goes_back_after_one_of_its_lines() {
+    let world = World::with("seq 30 > a");
+    world.agent("sed -i s/^5$/five/ a");
+    world.glassbox(&format!("undo -y --hunk {}:2", ids(&world, "")[0])).ok();
+    assert!(!world.read("a").contains("five") && !world.read("a").contains("\n5\n"));
+    world.sh("sed -i s/^20$/mine/ a");
+    world.glassbox("undo -y").ok();
+    assert_eq!(world.read("a"), numbers(&[(20, "mine")]));
+}
+
+#[test]
+fn a_file_that_the_person_has_moved_is_named() {
+    let world = World::with("echo /out > .gitignore");
+    world.agent("mkdir new; echo a | tee new/a new/b out undone");
+    world.glassbox("undo -y -- undone").ok();
+    world.sh("mv new moved; rm out");
+    assert_eq!(world.json("review")["gone"], json!(["new/a", "new/b"]));
+    world.glassbox("review").ok().says("new/a and 1 more");
+}

@@ -3,7 +3,7 @@
 mod choice;
 mod kept;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::ControlFlow::{Break, Continue};
 
 use glassbox_history::net::{Hunk, Mark, NetChange, Since};
@@ -19,6 +19,7 @@ use crate::inspect::{changes_of, check_readable};
 use crate::paths::{is_within, spelled_as_stored};
 use crate::secrets::{follow_late_values, vault};
 use crate::select::workspace_of;
+use crate::sequence::stat_at;
 use crate::{Error, Repo, Result, Selected};
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +36,8 @@ pub struct Review {
     pub files: Vec<ReviewedFile>,
     /// How many hunks are left out because they have been kept.
     pub kept: usize,
+    /// Files that the steps changed and that have been moved or deleted since. Their lines may live on elsewhere.
+    pub gone: Vec<RelPath>,
     pub(crate) has_kept: bool,
     /// The changes of each step that is not wholly undone, by its place among the selected.
     pub(crate) changes: BTreeMap<usize, Vec<Change>>,
@@ -130,8 +133,14 @@ impl Repo<'_> {
         let kept_hunks = all.iter().zip(net_of(&all, &nothing)?).map(left_out).sum();
 
         let (mut files, mut ignored) = (Vec::new(), root.as_ref().map(Ignored::new));
+        let mut unshown = Vec::new();
         for ((net, run), keys) in nets.into_iter().zip(runs).zip(keys) {
-            let Some(net) = net else { continue };
+            let Some(net) = net else {
+                let last = run.into_iter().next_back().map(|(_, change)| change);
+                let is_kept = keys.iter().any(|key| kept.has_any_of(key));
+                unshown.extend(last.filter(|it| it.after.is_file() && !is_kept).map(|it| it.path));
+                continue;
+            };
             let steps: Vec<_> = run.into_iter().map(|(at, _)| at).collect();
             let ids = || steps.iter().map(|&at| selected.entries[at].receipt.id);
             let Some(span) = ids().min().zip(ids().max()) else { continue };
@@ -140,7 +149,25 @@ impl Repo<'_> {
             files.push(ReviewedFile { net, is_ignored, is_open, steps, keys, span });
         }
         files.sort_by_key(|file| file.is_ignored);
-        Ok(Review { selected, files, kept: kept_hunks, has_kept: !all.is_empty(), changes })
+        let gone = self.gone_among(unshown, &selected, root.as_ref())?;
+        Ok(Review { selected, files, kept: kept_hunks, gone, has_kept: !all.is_empty(), changes })
+    }
+
+    /// Those of `paths` that git does not ignore, and that something other than an undo has removed.
+    fn gone_among(
+        &self,
+        mut paths: Vec<RelPath>,
+        selected: &Selected,
+        root: Option<&Dir>,
+    ) -> Result<Vec<RelPath>> {
+        let Some(root) = root else { return Ok(Vec::new()) };
+        let undone = self.undone_paths(selected.entries.iter())?;
+        let undone: HashSet<_> = undone.values().flatten().map(|it| &it.path).collect();
+        let mut ignored = Ignored::new(root);
+        paths.retain(|it| {
+            !undone.contains(it) && stat_at(root, it).is_none() && !ignored.contains(it)
+        });
+        Ok(paths)
     }
 
     /// The review that these hunks are from. With nothing `selected`, their ids tell which steps.

@@ -24,6 +24,7 @@ use glassbox_model::{AbsPath, IoContext, Receipt, RelPath};
 use glassbox_rescue::FileId;
 use glassbox_sys::lock::{Access, Lock};
 
+pub use attribution::stat_at;
 pub use edits::EditReport;
 pub use left_out::{left_out_of, outermost, uncovered_in};
 pub use open_step::OpenStep;

@@ -7,6 +7,7 @@ mod outline;
 mod partial;
 mod recover;
 mod refs;
+mod remains;
 mod submitted;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ pub use later::Cause;
 pub use outline::PlannedAction;
 pub use partial::UndonePath;
 
+use self::remains::Remains;
 use crate::paths::{check_changed, is_within, spelled_as_stored};
 use crate::secrets::{follow_late_values, vault};
 use crate::select::uncaptured_remark;
@@ -170,21 +172,24 @@ impl Repo<'_> {
             self.mind_later_changes(&store, project, &mut undo);
             return Ok(undo);
         }
-        let planned =
-            plan(&planner, &vault(&self.data, workspace), entries, &request.paths).map(|undo| {
-                let mut undo = Undo { elsewhere, pruned, warnings, ..undo };
-                undo.extent = undo.extent.min(self.extent_when_undone_again(&undo.entries));
-                self.mind_later_changes(&store, project, &mut undo);
-                undo.refs = refs::to_move_back(&planner, &undo);
-                let used =
-                    |(id, details): (ReceiptId, Blob)| Some((id, addresses_in(&store, details)?));
-                undo.network_users.extend(idle.into_iter().filter_map(used));
-                undo.network_users.sort_by_key(|(id, _)| *id);
-                let anywhere =
-                    |id: &ReceiptId| Uncovered { path: ".".into(), reason: uncaptured_remark(*id) };
-                undo.uncovered = uncaptured.iter().map(anywhere).chain(undo.uncovered).collect();
-                undo
-            });
+        // A rollback takes the files to be exactly as their receipt left them.
+        let remains = (!request.strict).then(|| self.remains_since(&store, workspace, &entries));
+        let (remains, vault) =
+            (remains.transpose()?.unwrap_or_default(), vault(&self.data, workspace));
+        let planned = plan(&planner, &vault, remains, entries, &request.paths).map(|undo| {
+            let mut undo = Undo { elsewhere, pruned, warnings, ..undo };
+            undo.extent = undo.extent.min(self.extent_when_undone_again(&undo.entries));
+            self.mind_later_changes(&store, project, &mut undo);
+            undo.refs = refs::to_move_back(&planner, &undo);
+            let used =
+                |(id, details): (ReceiptId, Blob)| Some((id, addresses_in(&store, details)?));
+            undo.network_users.extend(idle.into_iter().filter_map(used));
+            undo.network_users.sort_by_key(|(id, _)| *id);
+            let anywhere =
+                |id: &ReceiptId| Uncovered { path: ".".into(), reason: uncaptured_remark(*id) };
+            undo.uncovered = uncaptured.iter().map(anywhere).chain(undo.uncovered).collect();
+            undo
+        });
         let has_loss = |undo: &Undo| {
             undo.plan.conflicts().any(|(_, why)| matches!(why, Conflict::ContentLost(_)))
         };
@@ -295,7 +300,13 @@ fn repaired_by(entries: &[Entry]) -> BTreeSet<RelPath> {
     repairs.flat_map(|body| &body.step).flat_map(|step| step.repaired.clone()).collect()
 }
 
-fn plan(planner: &Planner, vault: &Vault, entries: Vec<Entry>, paths: &[RelPath]) -> Result<Undo> {
+fn plan(
+    planner: &Planner,
+    vault: &Vault,
+    remains: Remains,
+    entries: Vec<Entry>,
+    paths: &[RelPath],
+) -> Result<Undo> {
     let Planner { store, root, .. } = *planner;
     let (mut steps, mut uncovered, repaired) = (Vec::new(), BTreeSet::new(), repaired_by(&entries));
     let (mut network_users, mut unobserved) = (Vec::new(), Vec::new());
@@ -329,6 +340,9 @@ fn plan(planner: &Planner, vault: &Vault, entries: Vec<Entry>, paths: &[RelPath]
     for step in &mut steps {
         step.changes.retain(|change| is_within(change, paths));
     }
+    remains.follow_partial_undos(steps.iter_mut().flat_map(|step| &mut step.changes));
+    let objects = remains.objects_in_repositories_of(steps.iter().flat_map(|step| &step.changes));
+    steps.push(StepChanges { start: None, changes: objects });
     follow_late_values(vault, store, root, steps.iter_mut().flat_map(|step| &mut step.changes));
     let plan = Plan::build(planner, steps, &|path| repaired.contains(path))?;
     let extent = if is_all { Extent::Whole } else { Extent::SomePaths };

@@ -33,6 +33,8 @@ pub struct Review {
     pub lines_removed: usize,
     /// What was not captured, and so cannot be reviewed.
     pub uncovered: Vec<Uncovered>,
+    /// Files that the steps changed, and that have been moved or deleted since.
+    pub gone: Vec<String>,
     /// Those that made a hunk.
     pub steps: Vec<ReviewStep>,
     pub files: Vec<ReviewFile>,
@@ -124,6 +126,7 @@ impl Review {
             event_ids: selected.entries.iter().map(|entry| entry.receipt.id).collect(),
             summary: summary_of(repo, review, selection)?,
             kept: review.kept,
+            gone: review.gone.iter().map(|path| redact(&path.to_string())).collect(),
             uncovered: uncovered_in(repo, review),
             lines_added: files.iter().map(|file| file.lines_added).sum(),
             lines_removed: files.iter().map(|file| file.lines_removed).sum(),
@@ -141,10 +144,11 @@ impl Review {
         Ok(())
     }
 
-    /// The summary's remarks, and then what was not captured.
+    /// The summary's remarks, and then what cannot be shown.
     pub fn remarks(&self) -> Vec<Remark> {
         let left_out = self.uncovered.iter().map(Remark::of_uncovered);
-        self.summary.attention().into_iter().chain(left_out).collect()
+        let gone = Remark::of_gone(&self.gone);
+        self.summary.attention().into_iter().chain(gone).chain(left_out).collect()
     }
 
     pub fn step(&self, id: ReceiptId) -> Option<&ReviewStep> {

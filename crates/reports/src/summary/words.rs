@@ -131,6 +131,13 @@ impl Remark {
         ![GIT, UNCOVERED].contains(&self.kind)
     }
 
+    pub(crate) fn of_gone(paths: &[String]) -> Option<Self> {
+        let more = (paths.len() > 1).then(|| format!(" and {} more", paths.len() - 1));
+        let subject = format!("{}{}", paths.first()?, more.unwrap_or_default());
+        let detail = "moved or deleted since, so not shown; `glassbox diff` has the change".into();
+        Some(Self { kind: "gone", id: None, subject, detail })
+    }
+
     pub(crate) fn of_uncovered(Uncovered { path, reason }: &Uncovered) -> Self {
         Self { kind: UNCOVERED, id: None, subject: path.clone(), detail: reason.clone() }
     }

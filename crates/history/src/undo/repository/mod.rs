@@ -8,6 +8,7 @@
 mod index;
 mod objects;
 mod refs;
+mod stash;
 
 use std::collections::{BTreeMap, BTreeSet};
 

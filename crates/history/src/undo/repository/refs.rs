@@ -31,7 +31,8 @@ impl Repository<'_> {
         let later = history.iter().skip(1).map(|[before, _]| before).chain([&live]);
         let is_untouched = history.iter().zip(later).all(|([_, after], next)| after == next);
         let is_whole = |files: &Files| files.get(b"HEAD").is_some();
-        let is_simple = is_untouched && !self.removes_branch_in_use()?;
+        let stashes = self.merged_stashes()?;
+        let is_simple = is_untouched && stashes.is_none() && !self.removes_branch_in_use()?;
         if is_simple || !history.iter().flatten().chain([&live]).all(is_whole) {
             let paths = self.paths_with(&[Role::Ref]);
             return Ok(paths.iter().all(|path| self.items[path].conflict().is_none()));
@@ -39,9 +40,16 @@ impl Repository<'_> {
 
         let outcome = self.take_outcome()?;
         let now = refs::values(&outcome, live.is_reftable())?;
-        let (wanted, conflicts) = self.rewind_values(&now, &history)?;
-        // All stashes but the newest are only in this log, which goes back as a file.
-        let stash_log = self.git_dir.join(b"logs").join(refs::STASH);
+        let (mut wanted, mut conflicts) = self.rewind_values(&now, &history)?;
+        let stash_log = self.stash_log();
+        if let Some(stashes) = stashes {
+            let name = RelPath::ROOT.join(refs::STASH);
+            conflicts.remove(&name);
+            wanted.remove(&name);
+            wanted.extend(stashes.newest().map(|object| (name, object)));
+            self.write(stash_log.clone(), stashes.to_log())?;
+        }
+        // All stashes but the newest are only in their log, which goes back as a file.
         for path in self.paths_with(&[Role::Ref]).into_iter().filter(|path| *path != stash_log) {
             self.items.remove(&path);
         }
@@ -142,7 +150,7 @@ impl Repository<'_> {
                 } else if present == new {
                     wanted.remove(name);
                     wanted.extend(old.map(|old| (name.clone(), old.clone())));
-                } else if !refs::is_bookkeeping(name) {
+                } else if !refs::is_bookkeeping(name) && !is_remote_tracking(name) {
                     conflicts.insert(name.clone(), Conflict::RefMoved);
                 }
             }
@@ -202,4 +210,9 @@ impl Repository<'_> {
         }
         Ok(branches)
     }
+}
+
+/// It only notes where a remote stood, and editors fetch by themselves. A later value is kept.
+fn is_remote_tracking(name: &RelPath) -> bool {
+    name.as_bytes().starts_with(b"refs/remotes/")
 }
