@@ -13,11 +13,11 @@ use glassbox_sys::lock::locked;
 use memchr::memmem;
 use rustix::fs::{Mode, OFlags};
 
-use super::Elsewhere;
 use super::masking::{Masking, Stored};
 use super::search::{QUICK_SEARCH, env_files, hard_links, has_env_name};
 use super::shared::Identity;
 use super::vault::{Memory, Vault};
+use super::{Elsewhere, in_git};
 use crate::host_tools::HostTools;
 use crate::protected::{Entry, locate};
 
@@ -283,7 +283,7 @@ impl EnvFiles {
         let bytes = match Entry::read(path, LARGEST_FILE).ok()? {
             Entry::File { bytes, .. } if !bytes.contains(&0) => bytes,
             Entry::File { .. } | Entry::Unread { .. } if path.is_file() => {
-                if !self.was_masked(path) && self.committed(path).is_some() {
+                if !self.was_masked(path) && in_git::staged(&self.tools, path).is_some() {
                     return None;
                 }
                 self.remember(&|memory| memory.see(&AbsPath(path.into()), &[]));
@@ -305,7 +305,7 @@ impl EnvFiles {
         let masked = is_masked.then(|| {
             let is_new =
                 !self.is_original(path) && !secrets.is_empty() && self.is_in_workspace(path);
-            let is_ignored = is_new && self.is_ignored(path);
+            let is_ignored = is_new && in_git::is_ignored(&self.tools, path);
             self.remember(&|memory| {
                 memory.see(&AbsPath(path.into()), &secrets);
                 memory.has_ignored_one |= is_ignored;
@@ -324,7 +324,9 @@ impl EnvFiles {
         let is_open = &|value: &[u8]| memory.was_written(&self.key, value);
         let masking = Masking { key: &self.key, known: &memory.secrets, is_open };
         let mut secrets: Vec<_> = masking.secrets_in(bytes).into_iter().map(|it| it.1).collect();
-        if let Some(committed) = (!secrets.is_empty()).then(|| self.committed(path)).flatten() {
+        if let Some(committed) =
+            (!secrets.is_empty()).then(|| in_git::staged(&self.tools, path)).flatten()
+        {
             // A command can add a file to git. That must not unmask what has once been masked.
             let was_masked = self.was_masked(path);
             let is_known =
@@ -334,22 +336,6 @@ impl EnvFiles {
             });
         }
         (secrets, masking.has_placeholders(bytes))
-    }
-
-    /// What git's index has of the file.
-    fn committed(&self, path: &Path) -> Option<Vec<u8>> {
-        let (folder, name) = path.parent().zip(path.file_name()?.to_str())?;
-        is_in_a_repository(path).then_some(())?;
-        let arguments = [
-            "-c",
-            "core.fsmonitor=",
-            "-c",
-            "protocol.allow=never",
-            "cat-file",
-            "blob",
-            &format!(":./{name}"),
-        ];
-        self.tools.output("git", &arguments, folder).filter(|bytes| !bytes.is_empty())
     }
 
     fn masking<'m>(&'m self, secrets: &'m [Stored]) -> Masking<'m> {
@@ -416,29 +402,10 @@ impl EnvFiles {
         let must_be_ignored = if is_all_own && self.is_in_workspace(&copy.path) {
             memory.has_ignored_one
         } else {
-            is_in_a_repository(&copy.path)
+            in_git::is_in_a_repository(&copy.path)
         };
-        self.is_tracked(&copy.path) || (must_be_ignored && !self.is_ignored(&copy.path))
-    }
-
-    fn is_ignored(&self, path: &Path) -> bool {
-        self.git_lists(&["check-ignore", "--no-index"], path)
-    }
-
-    fn is_tracked(&self, path: &Path) -> bool {
-        self.git_lists(&["--literal-pathspecs", "ls-files"], path)
-    }
-
-    fn git_lists(&self, command: &[&str], path: &Path) -> bool {
-        let name = path.file_name().and_then(|name| name.to_str()).zip(path.parent());
-        let listed = name.and_then(|(name, folder)| {
-            self.tools.output(
-                "git",
-                &[&["-c", "core.fsmonitor="], command, &["--", name]].concat(),
-                folder,
-            )
-        });
-        listed.is_some_and(|listed| !listed.is_empty())
+        in_git::is_tracked(&self.tools, &copy.path)
+            || (must_be_ignored && !in_git::is_ignored(&self.tools, &copy.path))
     }
 
     /// So that a folder's files are still found, wherever it goes.
@@ -460,10 +427,6 @@ impl EnvFiles {
         let under = memory.files.iter().filter(|file| file.starts_with(folder) && file.exists());
         under.map(|file| file.to_path_buf()).collect()
     }
-}
-
-fn is_in_a_repository(file: &Path) -> bool {
-    file.ancestors().skip(1).any(|above| above.join(".git").exists())
 }
 
 pub(super) fn is_gone(file: &Path) -> bool {

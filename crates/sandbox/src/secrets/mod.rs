@@ -8,6 +8,7 @@ mod dotenv;
 mod elsewhere;
 mod files;
 pub(crate) mod git_login;
+mod in_git;
 pub(crate) mod masking;
 mod placeholder;
 mod providers;
