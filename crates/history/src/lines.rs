@@ -68,7 +68,8 @@ pub fn merge_or_locate(
                 !(is_heading(our_lines[0]) && is_heading(their_lines[0]))
             } else if their.base.end == our.base.start {
                 would_repeat(their_lines, our_lines)
-                    || would_orphan(our_lines, &base[their.base.clone()], their_lines)
+                    || (our.base.is_empty()
+                        && would_orphan(our_lines, &base[their.base.clone()], their_lines))
             } else if our.base.end == their.base.start {
                 would_repeat(our_lines, their_lines)
             } else {
@@ -109,13 +110,14 @@ fn would_repeat(first: &[&[u8]], second: &[&[u8]]) -> bool {
 /// Whether `added` belongs to a block that `removed`, just above it, opens and `replacement` does
 /// not. It would silently become part of the block before.
 fn would_orphan(added: &[&[u8]], removed: &[&[u8]], replacement: &[&[u8]]) -> bool {
-    let is_blank = |line: &[u8]| line.trim_ascii().is_empty();
+    let is_blank_or_comment =
+        |line: &[u8]| matches!(line.trim_ascii(), [] | [b'#', ..] | [b'/', b'/', ..]);
     let is_section = |line: &[u8]| line.starts_with(b"[") && line.trim_ascii_end().ends_with(b"]");
     let indent = |line: &[u8]| line.len() - line.trim_ascii_start().len();
-    let Some(first) = added.iter().find(|line| !is_blank(line)) else { return false };
+    let Some(first) = added.iter().find(|line| !is_blank_or_comment(line)) else { return false };
     let opens_its_block = |line: &&[u8]| {
         (is_section(line) && !is_section(first))
-            || (!is_blank(line) && indent(line) < indent(first))
+            || (!is_blank_or_comment(line) && indent(line) < indent(first))
     };
     removed.iter().any(opens_its_block) && !replacement.iter().any(opens_its_block)
 }
@@ -216,6 +218,8 @@ mod tests {
         assert_eq!(undone("[a]\n", "y = 2\n", "z = 3\n").unwrap(), "[a]\nz = 3\n");
         assert_eq!(undone("[a]\n", "[b]\ny = 2\n", "\n[c]\n").unwrap(), "[a]\n\n[c]\n");
         assert_eq!(undone("a:\n", "b:\n  y: 2\n", "c: 3\n").unwrap(), "a:\nc: 3\n");
+        assert_eq!(undone("[a]\n", "[b]\n", "# mine\n[c]\n").unwrap(), "[a]\n# mine\n[c]\n");
+        assert_eq!(undone("a:\n", "# note\n", "  x: 1\n").unwrap(), "a:\n  x: 1\n");
         let renamed =
             merge(b"def new():\n  a\n", b"def new():\n  mine\n  a\n", b"def old():\n  a\n");
         assert_eq!(renamed.unwrap(), b"def old():\n  mine\n  a\n");

@@ -32,6 +32,7 @@ pub struct BlamedLine {
 
 impl Repo<'_> {
     pub fn blame(&self, workspace: &Workspace, path: &RelPath) -> Result<Vec<BlamedLine>> {
+        self.hold_secrets_of(workspace.root());
         let read = Dir::open_resolved(workspace.root())
             .and_then(|root| read_start(&root, path, LARGEST_TEXT + 1));
         let now = Some(read.at("read", path)?)

@@ -10,6 +10,7 @@ use glassbox_model::{
 use glassbox_triage::redact;
 
 use crate::paths::within;
+use crate::select::workspace_of;
 use crate::sequence::summary;
 use crate::{Error, Repo, Result};
 
@@ -113,6 +114,9 @@ impl Repo<'_> {
         for entry in entries.iter().filter(|entry| has_changes(&entry.receipt)) {
             check_readable(entry)?;
             changes.extend(changes_of(&store, &entry.receipt)?);
+        }
+        if let Some(workspace) = entries.last().and_then(|it| workspace_of(&it.receipt.body)) {
+            self.hold_secrets_of(workspace);
         }
         let redact = |bytes: Vec<u8>| redact(&text::from_bytes(&bytes)).into_bytes();
         let style = Style { for_git: diff.for_git, redact: diff.redacted.then_some(&redact) };

@@ -12,12 +12,20 @@ use glassbox_model::{AbsPath, Blob, DataDir, Purpose, RelPath};
 use glassbox_sandbox::secrets::{LARGEST_FILE, Vault, has_env_name};
 use glassbox_sys::dir::Dir;
 
+use crate::Repo;
 use crate::sequence::StateDir;
 
 pub fn vault(data: &DataDir, workspace: &AbsPath) -> Vault {
     let folder = AbsPath(StateDir::of(data, workspace).file("secrets"));
     let shared_folder = AbsPath(data.path().join("running"));
     Vault { folder, shared_folder, key: *data.keys().derive(Purpose::Vault) }
+}
+
+impl Repo<'_> {
+    /// Call it before a workspace's files are shown, so that what commands cannot see is redacted too.
+    pub(crate) fn hold_secrets_of(&self, workspace: &AbsPath) {
+        vault(&self.data, workspace).hold();
+    }
 }
 
 pub fn is_env_file(path: &RelPath) -> bool {

@@ -634,3 +634,32 @@ fn its_times_can_be_set() {
         assert_eq!((&*world.sh("stat -c %Y .env"), &*world.read(".env")), ("1000000\n", FILE));
     });
 }
+
+#[test]
+fn a_link_gives_no_values_to_a_file_elsewhere_and_closes_no_program_for_good() {
+    with_env_files(|world, _| {
+        world.sh("mkdir ../out; cp /bin/true ../out/tool");
+        let grant = ["--write", "../out"];
+        world
+            .exec(
+                &grant,
+                "cat .env > ../out/notes; ln -s ../out/notes .env.x; ln -s ../out/tool .env.y",
+            )
+            .ok();
+        world.exec(&grant, "rm .env.x .env.y").ok();
+        world.exec(&grant, "../out/tool").ok();
+        let notes = world.read("../out/notes");
+        assert!(notes.contains("API_KEY") && !notes.contains(KEY));
+    });
+}
+
+#[test]
+fn one_that_comes_and_goes_stops_no_command_and_leaves_no_empty_file() {
+    with_env_files(|world, _| {
+        let churn = "for n in $(seq 100); do test ! -e .env.x; cp .env new; mv new .env.x; sleep 0.00$((n % 9)); rm .env.x; done";
+        let watcher = start_in(world, "project", &[]);
+        world.sh(churn);
+        assert!(watcher.wait_with_output().unwrap().status.success());
+        assert!(!world.has(".env.x"));
+    });
+}

@@ -183,3 +183,25 @@ fn undo_merges_round_the_persons_edit_of_a_file_that_got_its_values_late() {
         assert_eq!(world.read(".env.local"), "A=9\nB=2\nC=3\n");
     });
 }
+
+#[test]
+fn one_that_is_renamed_and_staged_keeps_its_values() {
+    with_env_files(|world, _| {
+        world.sh("rm -r apps");
+        world.exec(&[], "mv .env .env.local; touch new; git add -A; git commit -qm one").ok();
+        assert_eq!((&*tracked(world), &*world.read(".env.local")), ("new\n", FILE));
+    });
+}
+
+#[test]
+fn what_commands_cannot_see_is_not_shown_by_review() {
+    with_env_files(|world, _| {
+        world.sh("echo DB_PW=pear orchard >> .env");
+        world.allows(&[], "echo A=1 >> .env");
+        for command in ["review", "review --json", "diff --redact"] {
+            let shown = world.glassbox(command).ok().stdout;
+            assert!(shown.contains("DB_PW") && !shown.contains("orchard"), "{shown}");
+        }
+        world.glassbox("diff").ok().says("pear orchard");
+    });
+}

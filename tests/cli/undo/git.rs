@@ -164,7 +164,8 @@ fn a_later_fetch_does_not_keep_a_commit_from_going_back() {
     ));
     world.agent("git fetch -q; echo 4 > a; git commit -qam 4");
     world.sh("git -C remote commit -q --allow-empty -m theirs; git fetch -q");
-    world.glassbox("undo -y").ok();
+    let plan = world.glassbox("undo -y").ok().stdout;
+    assert!(plan.contains("refs/heads/main") && !plan.contains("\n  refs/remotes"), "{plan}");
     assert_eq!(commits(&world), "3 2 1 ");
     assert_eq!(world.sh("git log -1 --format=%s origin/main"), "theirs\n");
 }

@@ -338,3 +338,18 @@ fn a_file_that_the_person_has_moved_is_named() {
     assert_eq!(world.json("review")["gone"], json!(["new/a", "new/b"]));
     world.glassbox("review").ok().says("new/a and 1 more");
 }
+
+#[test]
+fn an_undone_hunk_stays_so_when_the_rest_of_its_session_is_undone() {
+    for undone in [0, 1] {
+        let world = World::with("seq 30 > a");
+        for script in
+            ["sed -i 's/^5$/five/; s/^20$/twenty/' a", "echo debug >> a", "sed -i /debug/d a"]
+        {
+            world.exec(SESSION, script).ok();
+        }
+        world.glassbox(&format!("undo -y --hunk {}", ids(&world, "")[undone])).ok();
+        world.glassbox("undo -y --session").ok();
+        assert_eq!(world.read("a"), numbers(&[]));
+    }
+}

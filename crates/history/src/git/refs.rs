@@ -129,21 +129,26 @@ pub fn moves(
             }
             values(&Scratch::new(git, store, &files)?, files.is_reftable())
         });
-        let (before, after) = (before?, after?);
-        let shown = |value: &String| value.lines().next().unwrap_or_default().replace(SYMBOLIC, "");
-        for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-            let (from, to) = (before.get(name).map(shown), after.get(name).map(shown));
-            if from != to && !is_bookkeeping(name) {
-                moves.push(RefMove {
-                    repository: git_dir.to_string(),
-                    name: name.to_string(),
-                    from,
-                    to,
-                });
-            }
-        }
+        moves.extend(moves_between(&git_dir, &before?, &after?));
     }
     Ok(moves)
+}
+
+pub fn moves_between(git_dir: &RelPath, before: &Values, after: &Values) -> Vec<RefMove> {
+    let shown = |value: &String| value.lines().next().unwrap_or_default().replace(SYMBOLIC, "");
+    let mut moves = Vec::new();
+    for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+        let (from, to) = (before.get(name).map(shown), after.get(name).map(shown));
+        if from != to && !is_bookkeeping(name) {
+            moves.push(RefMove {
+                repository: git_dir.to_string(),
+                name: name.to_string(),
+                from,
+                to,
+            });
+        }
+    }
+    moves
 }
 
 /// A note that git keeps for itself, such as `ORIG_HEAD`.

@@ -34,7 +34,7 @@ impl Plan {
             .map(|(path, run)| Ok((path.clone(), planner.decide(path, run, &units)?)));
         let mut items: Items =
             decided.collect::<Result<Vec<_>, StoreError>>()?.into_iter().collect();
-        repository::mind(planner, &mut items, &steps, &units)?;
+        let worked_out_refs = repository::mind(planner, &mut items, &steps, &units)?;
         planner.mind_writers(&mut items, &units);
         for (path, item) in &mut items {
             let is_written = item.target().is_some_and(|node| !node.is_absent());
@@ -61,7 +61,8 @@ impl Plan {
         }
 
         let root = Stat::of(root).map_err(StoreError::Stream)?.inode;
-        let mut plan = Self { items, uncertain, root, link_sources: HashMap::new() };
+        let mut plan =
+            Self { items, uncertain, worked_out_refs, root, link_sources: HashMap::new() };
         if plan.actions().any(|(.., node)| node.link_group().is_some())
             && let Some(start) = &*start
         {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use glassbox_model::{AbsPath, Attribution, Blob, RelPath};
+use glassbox_model::{AbsPath, Attribution, Blob, RefMove, RelPath};
 use glassbox_sys::dir::{Dir, Inode, Stat};
 
 pub(super) use super::verdict::{Conflict, Item, Left, Verdict};
@@ -37,6 +37,8 @@ pub struct Plan {
     pub items: Items,
     /// Paths with an uncertain change that stays.
     pub uncertain: BTreeSet<RelPath>,
+    /// How the refs move in each repository that has been used since. In any other, they simply go back.
+    pub worked_out_refs: BTreeMap<RelPath, Vec<RefMove>>,
     pub(super) root: Inode,
     /// Files that stay as they are, which a restored file is to be a hard link to.
     pub(super) link_sources: HashMap<(u64, Blob), (RelPath, Stat)>,

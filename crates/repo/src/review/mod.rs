@@ -103,6 +103,7 @@ impl Repo<'_> {
         if let Some((workspace, root)) = selected.workspace.as_ref().zip(root.as_ref()) {
             let changes = runs.iter_mut().flatten().map(|(_, change)| change);
             follow_late_values(&vault(&self.data, workspace), &store, root, changes);
+            self.hold_secrets_of(workspace);
             open_files = self.held_by_servers(workspace)?;
         }
 

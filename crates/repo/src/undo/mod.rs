@@ -136,6 +136,7 @@ impl Repo<'_> {
     ) -> Result<Undo> {
         let warnings = self.check_chain(request.strict)?;
         let workspace = project.workspace.root();
+        self.hold_secrets_of(workspace);
         let review = (!request.hunks.is_empty())
             .then(|| self.review_with(Some(selected.clone()), &request.hunks))
             .transpose()?;

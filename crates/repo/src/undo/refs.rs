@@ -9,7 +9,8 @@ use glassbox_model::{RefMove, RelPath};
 use super::Undo;
 use crate::sequence::summary;
 
-/// Each ref once, from where the last step left it to where the first found it.
+/// Each ref once. Unless its repository has been used since, that is from where the last step left
+/// it to where the first found it.
 pub fn to_move_back(planner: &Planner, undo: &Undo) -> Vec<RefMove> {
     let is_ref =
         |path: &RelPath| git::locate(path).is_some_and(|place| place.role == git::Role::Ref);
@@ -34,6 +35,12 @@ pub fn to_move_back(planner: &Planner, undo: &Undo) -> Vec<RefMove> {
                 RefMove { repository: repository.clone(), name: name.clone(), from: to, to: None };
             moves.entry((repository, name)).or_insert(back).to = from;
         }
+    }
+    for (git_dir, worked_out) in &undo.plan.worked_out_refs {
+        moves.retain(|(repository, _), _| *repository != git_dir.to_string());
+        moves.extend(
+            worked_out.iter().map(|it| ((it.repository.clone(), it.name.clone()), it.clone())),
+        );
     }
     moves.into_values().filter(|it| it.from != it.to && changed.contains(&it.repository)).collect()
 }

@@ -64,11 +64,17 @@ fn is_new_object(change: &Change) -> bool {
 impl Remains {
     /// Has each change end as the undos of some of its lines have left the file.
     pub fn follow_partial_undos<'c>(&self, changes: impl Iterator<Item = &'c mut Change>) {
-        for change in changes.filter(|it| it.after.is_file() && git::locate(&it.path).is_none()) {
-            for undo in self.partial_undos.iter().filter(|it| it.path == change.path) {
-                if undo.before == change.after && undo.after != change.before {
-                    change.after = undo.after.clone();
-                }
+        let mut changes: Vec<_> = changes.filter(|it| git::locate(&it.path).is_none()).collect();
+        changes.sort_by(|one, other| (&one.path, one.moment).cmp(&(&other.path, other.moment)));
+        for undo in &self.partial_undos {
+            let later =
+                changes.partition_point(|it| (&it.path, it.moment) < (&undo.path, undo.moment));
+            if let Some(change) = changes[..later].last_mut()
+                && (&change.path, &change.after) == (&undo.path, &undo.before)
+                && change.after.is_file()
+                && undo.after != change.before
+            {
+                change.after = undo.after.clone();
             }
         }
     }

@@ -257,6 +257,8 @@ impl Hunk {
     pub fn warnings(&self) -> impl Iterator<Item = &'static str> {
         let edited = self.edited.then_some(if self.open {
             "This has changed since, and a process that a step left running still writes to it."
+        } else if self.note.is_some() {
+            "You, or another session, have edited this since. Only --force undoes it, after saving yours."
         } else {
             "You, or another session, have edited this since. An undo puts the old lines beside the new."
         });

@@ -5,12 +5,17 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 use glassbox_sys::dir::{self, Stat};
 use glassbox_sys::durable;
 use glassbox_sys::lock::locked;
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
 use crate::plan::Plan;
+
+/// Longer than chokidar's, which Vite and nodemon use.
+const WATCHERS_REST: Duration = Duration::from_millis(80);
 
 #[derive(Default)]
 pub struct MaskedCopies(Mutex<Vec<MaskedCopy>>);
@@ -63,6 +68,19 @@ impl MaskedCopies {
 }
 
 impl MaskedCopy {
+    /// A server's file watcher hears of an edit to the real file before this one has it. Some then
+    /// pass over the next few milliseconds' events, so they are told once more.
+    pub fn notify_watchers_later(&self) {
+        let at = self.at.clone();
+        let _ = std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(WATCHERS_REST);
+            let (last_access, found) = (Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }, at.metadata()?);
+            let last_modification = Timespec { tv_sec: found.mtime(), tv_nsec: found.mtime_nsec() };
+            let times = Timestamps { last_access, last_modification };
+            io::Result::Ok(rustix::fs::utimensat(CWD, &at, &times, AtFlags::empty())?)
+        });
+    }
+
     /// Gives it this text, and the real file's mode and time.
     pub fn update(&self, text: &[u8]) -> io::Result<()> {
         let (real, own) = (self.of.symlink_metadata()?, self.at.metadata()?);

@@ -34,8 +34,12 @@ pub fn prepare() -> io::Result<()> {
 /// What goes at one path. Trees are copied first, while their sources are still visible.
 enum Mount {
     Tree(OwnedFd),
+    /// Over a `.env` file, which may be removed or replaced at any time.
+    Mask(OwnedFd),
     Private,
-    Hidden { is_dir: bool },
+    Hidden {
+        is_dir: bool,
+    },
 }
 
 /// The cover's mount, and the way to have its server hold some places.
@@ -73,7 +77,7 @@ pub fn apply(
     for masked in masked.iter() {
         mounts.push((
             &masked.of,
-            Mount::Tree(copy(&masked.at, READ_ONLY).map_err(failed(&masked.of))?),
+            Mount::Mask(copy(&masked.at, READ_ONLY).map_err(failed(&masked.of))?),
         ));
     }
     let (devices, mut links) = (copy_devices(), layout.links.clone());
@@ -99,15 +103,14 @@ pub fn apply(
     for (path, mount) in mounts {
         let empty = || make_place(path, true).and_then(|()| mount_empty(path));
         let mounted = match mount {
-            Mount::Tree(tree) => attach(&tree, path),
+            Mount::Tree(tree) if layout.rule(path).reason != Reason::OtherProject => {
+                attach(&tree, path)
+            }
+            Mount::Tree(tree) | Mount::Mask(tree) => attach_if_there(&tree, path),
             Mount::Private => empty().map(drop),
             Mount::Hidden { .. } => empty().map(|mount| to_seal.push(mount)),
         };
-        // Another project may remove its file at any time.
-        let is_gone = || layout.rule(path).reason == Reason::OtherProject && !path.exists();
-        if mounted.is_err() && !is_gone() {
-            mounted.map_err(failed(path))?;
-        }
+        mounted.map_err(failed(path))?;
     }
     for (link, target) in &links {
         // Without it a tool is missing, and nothing is exposed.
@@ -126,7 +129,7 @@ fn places(mounts: &[(&Path, Mount)], links: &[(AbsPath, AbsPath)]) -> io::Result
         links.iter().map(|(link, target)| (link.clone(), Kind::Link(target.clone()))).collect();
     for (path, mount) in mounts {
         let is_dir = match mount {
-            Mount::Tree(tree) => is_folder(tree)?,
+            Mount::Tree(tree) | Mount::Mask(tree) => is_folder(tree)?,
             Mount::Private => true,
             Mount::Hidden { is_dir } => *is_dir,
         };
@@ -161,7 +164,7 @@ pub fn add_mask(namespaces: &[OwnedFd; 2], masked: &Path, path: &Path) -> io::Re
     unshare_mounts()?;
     let tree = copy(masked, READ_ONLY | MountAttrFlags::MOUNT_ATTR_NODEV)?;
     rustix::thread::move_into_link_name_space(mounts.as_fd(), None)?;
-    attach(tree, path)
+    attach_if_there(tree, path)
 }
 
 /// A session's other commands may have the file mounted, so it is never cut short.
@@ -242,6 +245,25 @@ fn make_place(path: &Path, is_dir: bool) -> io::Result<()> {
 
 fn attach(tree: impl AsFd, path: &Path) -> io::Result<()> {
     make_place(path, is_folder(&tree)?)?;
+    move_over(tree, path)
+}
+
+/// A file that has gone, or become a link, needs no mount. To make a place would leave an empty file
+/// on the host.
+fn attach_if_there(tree: impl AsFd, path: &Path) -> io::Result<()> {
+    match move_over(tree, path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error)
+            if error.raw_os_error() == Some(libc::ELOOP)
+                && path.parent().is_some_and(|it| open(it).is_ok()) =>
+        {
+            Ok(())
+        }
+        attached => attached,
+    }
+}
+
+fn move_over(tree: impl AsFd, path: &Path) -> io::Result<()> {
     let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     Ok(mount::move_mount(tree, "", open(path)?, "", flags)?)
 }

@@ -36,6 +36,8 @@ pub struct EnvFiles {
     memory: Mutex<Memory>,
     tools: HostTools,
     read: Mutex<HashMap<PathBuf, Reading>>,
+    /// Where the workspace's links of that name lead, outside it.
+    link_targets: Mutex<BTreeSet<PathBuf>>,
     /// If the last search left out part of the workspace: when all of it had been searched by then.
     partial_since: Mutex<Option<i64>>,
 }
@@ -98,6 +100,7 @@ impl EnvFiles {
             memory,
             tools,
             read: Mutex::default(),
+            link_targets: Mutex::default(),
             partial_since: Mutex::default(),
         })
     }
@@ -143,30 +146,19 @@ impl EnvFiles {
         files
     }
 
-    /// If `path` leads out of the workspace, the file there is masked from now on. It is not read
-    /// here, since a command could have made the link, to a file that it may not see.
+    /// If `path` leads out of the workspace, the file there is masked too. It is not read here, since a
+    /// command could have made the link, to a file that it may not see.
     pub fn note_link(&self, path: &Path) {
-        let is_settings = |it: &PathBuf| {
-            let found = it.metadata();
-            found.is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE)
-        };
-        if path.is_symlink()
-            && let Some(target) = path.canonicalize().ok().filter(is_settings)
-            && !self.is_in_workspace(&target)
-            && !self.was_masked(&target)
-        {
-            self.remember(&|memory| memory.see(&AbsPath(target.clone()), &[]));
-        }
+        let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
+        locked(&self.link_targets).extend(target.filter(|it| !self.is_in_workspace(it)));
     }
 
     /// Those in the workspace, and those outside for which `is_wanted` holds.
     pub fn find_all(&self, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<Masked> {
         // Those outside first, so that a copy of one is known to hold placeholders.
         let mut elsewhere = self.find_elsewhere(is_wanted);
-        let known = self.known_under("/".as_ref());
         let own = self.find();
-        let is_new_link = |it: &PathBuf| !self.is_in_workspace(it) && !known.contains(it);
-        if self.known_under("/".as_ref()).iter().any(is_new_link) {
+        if !locked(&self.link_targets).is_empty() {
             elsewhere = self.find_elsewhere(is_wanted);
         }
         [own, elsewhere].concat()
@@ -177,6 +169,7 @@ impl EnvFiles {
         let mut paths = self.elsewhere.env_files(is_wanted);
         // A command can make git forget a worktree.
         paths.extend(locked(&self.memory).files.iter().map(|file| file.to_path_buf()));
+        paths.extend(locked(&self.link_targets).iter().cloned());
         paths.retain(|path| !self.is_in_workspace(path));
         self.read_all(paths, |path| !self.is_in_workspace(path) && is_wanted(path))
     }
@@ -256,6 +249,11 @@ impl EnvFiles {
         path.starts_with(&**self.workspace.root())
     }
 
+    /// It is masked only because of a link, so other projects' commands see it as it is.
+    fn is_foreign(&self, path: &Path) -> bool {
+        !self.is_in_workspace(path) && !has_env_name(path)
+    }
+
     fn was_masked(&self, path: &Path) -> bool {
         locked(&self.memory).files.iter().any(|file| **file == *path)
     }
@@ -263,7 +261,9 @@ impl EnvFiles {
     /// Whether a resolved path is worth a [look](Self::masked).
     pub fn may_mask(&self, path: &Path) -> bool {
         let is_in_reach = || self.is_in_workspace(path) || self.elsewhere.holds(path);
-        (has_env_name(path) && is_in_reach()) || self.was_masked(path)
+        (has_env_name(path) && is_in_reach())
+            || self.was_masked(path)
+            || locked(&self.link_targets).contains(path)
     }
 
     /// The file at a resolved path, as it is now.
@@ -286,7 +286,10 @@ impl EnvFiles {
                 if !self.was_masked(path) && in_git::staged(&self.tools, path).is_some() {
                     return None;
                 }
-                self.remember(&|memory| memory.see(&AbsPath(path.into()), &[]));
+                // A link may lead to any program, which is closed only while the link is there.
+                if !self.is_foreign(path) {
+                    self.remember(&|memory| memory.see(&AbsPath(path.into()), &[]));
+                }
                 return Some(closed());
             }
             _ => return None,
@@ -346,11 +349,26 @@ impl EnvFiles {
         self.masking(&locked(&self.memory).secrets).has_placeholders(text)
     }
 
-    /// Now, or when the command ends, whatever git then has of it.
+    /// The secrets for which the file itself has only placeholders.
+    #[cfg(target_os = "linux")]
+    pub fn missing_from(&self, file: &Masked) -> Vec<String> {
+        let real = file.real.as_deref().unwrap_or_default();
+        self.masking(&locked(&self.memory).secrets).names_in(real).into_iter().collect()
+    }
+
+    /// Whether it holds secrets, or has to get them: back, or because no other file has them now.
     pub fn holds_values(&self, file: &Masked) -> bool {
+        let is_only_copy = || {
+            let others = self.known_under("/".as_ref());
+            let held: Vec<_> =
+                others.iter().flat_map(|it| self.read(it)).flat_map(|it| it.secrets).collect();
+            let mut unheld = locked(&self.memory).secrets.clone();
+            unheld.retain(|secret| !held.contains(secret));
+            self.masking(&unheld).has_placeholders(file.real.as_deref().unwrap_or_default())
+        };
         file.is_closed()
             || !file.secrets.is_empty()
-            || (file.has_placeholders && self.is_original(&file.path))
+            || (file.has_placeholders && (self.is_original(&file.path) || is_only_copy()))
     }
 
     fn is_original(&self, path: &Path) -> bool {
@@ -389,7 +407,8 @@ impl EnvFiles {
     /// A copy of a masked file, with the values that it would have had outside the sandbox.
     pub fn restored(&self, file: &Masked) -> Option<Vec<u8>> {
         let restored = self.masking(&locked(&self.memory).secrets).filled(file.real.as_ref()?)?;
-        (file.has_one_name() && !self.could_be_committed(file)).then_some(restored)
+        let is_private = file.has_one_name() && !self.is_foreign(&file.path);
+        (is_private && !self.could_be_committed(file)).then_some(restored)
     }
 
     /// Whether git could take values from a copy that it could not take from where they came.

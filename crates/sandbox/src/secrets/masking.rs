@@ -91,6 +91,13 @@ impl Masking<'_> {
         found
     }
 
+    /// The names of the secrets whose placeholders stand in `text`.
+    #[cfg(target_os = "linux")]
+    pub fn names_in(&self, text: &[u8]) -> std::collections::BTreeSet<String> {
+        let found = self.placeholders_in(text, self.known).into_iter();
+        found.map(|(_, secret)| secret.name.clone()).filter(|name| !name.is_empty()).collect()
+    }
+
     pub fn has_placeholders(&self, text: &[u8]) -> bool {
         !self.placeholders_in(text, self.known).is_empty()
     }

@@ -8,15 +8,20 @@ const SHORTEST: usize = 12;
 const LONG: usize = 24;
 const DIGITS: &[u8] = b"0123456789";
 const HEX: &[u8] = b"0123456789abcdef";
+const BASE32: &[u8] = b"234567ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const ANY: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 pub fn placeholder(key: &[u8; 32], value: &[u8]) -> String {
-    let prefix = known_prefix(value);
+    let is_number =
+        value.strip_prefix(b"0x").is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
+    let prefix = if is_number { "0x" } else { known_prefix(value) };
     let rest = &value[prefix.len()..];
     let is_all_of =
-        |alphabet: &[u8]| rest.iter().all(|byte| alphabet.contains(byte) || *byte == b'-');
-    let alphabet =
-        [DIGITS, HEX].into_iter().find(|it| rest.len() >= SHORTEST && is_all_of(it)).unwrap_or(ANY);
+        |alphabet: &[u8]| rest.iter().all(|byte| alphabet.contains(byte) || b"-=".contains(byte));
+    let alphabet = [DIGITS, HEX, BASE32]
+        .into_iter()
+        .find(|it| rest.len() >= SHORTEST && is_all_of(it))
+        .unwrap_or(ANY);
     let mut random = vec![0; rest.len().max(SHORTEST)];
     blake3::Hasher::new_keyed(key).update(value).finalize_xof().fill(&mut random);
 
@@ -59,6 +64,10 @@ mod tests {
 
         let hex = placeholder(&[1; 32], b"0123456789abcdef0123456789abcdef");
         assert!(hex.len() == 32 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let number = placeholder(&[1; 32], b"0x0123456789abcdef");
+        assert!(u64::from_str_radix(number.strip_prefix("0x").unwrap(), 16).is_ok());
+        let seed = placeholder(&[1; 32], b"DBZ4TTNHKM4SJLWQDN7JDI6KVHFSEZUS");
+        assert!(seed.bytes().all(|byte| BASE32.contains(&byte)));
         let pem = placeholder(
             &[1; 32],
             b"-----BEGIN PRIVATE KEY-----\\nMIIEvQ\\n-----END PRIVATE KEY-----",

@@ -10,7 +10,7 @@ use glassbox_triage::likely_secrets;
 const SECRET_WORDS: [&str; 26] = [
     "ACCESSKEY", "APIKEY", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "DBPASS", "DSN", "KEY",
     "KEYS", "PASS", "PASSPHRASE", "PASSWD", "PASSWORD", "PAT", "PRIVATEKEY", "PW", "PWD", "SALT",
-    "SECRET", "SECRETKEY", "SECRETS", "TOKEN", "TOKENS", "MNEMONIC", "PHRASE",
+    "SECRET", "SECRETKEY", "SECRETS", "TOKEN", "TOKENS", "MNEMONIC", "SEEDPHRASE",
 ];
 /// A name that ends in one of these describes a secret, and does not hold it.
 #[rustfmt::skip]
@@ -43,6 +43,7 @@ const CONNECTION_STARTS: [&str; 7] = [
 /// The parts of `value` that are secret.
 pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     let name = name.to_uppercase();
+    let name = name.replace("SEED_PHRASE", "SEEDPHRASE").replace("RECOVERY_PHRASE", "SEEDPHRASE");
     let words = name.split(['_', '.', '-']).map(|it| it.trim_end_matches(char::is_numeric));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let is_count = words.contains(&"TOKENS") && value.parse::<u64>().is_ok();
@@ -58,6 +59,9 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
         SECRET_WORDS.iter().any(|it| word == it || (it.len() > 4 && word.ends_with(it)))
     }) && !words.last().is_some_and(|last| DESCRIPTIONS.contains(last));
     match address_in(value) {
+        None if words.last() == Some(&"HEADERS") && !in_headers(value).is_empty() => {
+            [in_headers(value), likely_secrets(value).collect()].concat()
+        }
         Some((_, host)) if is_loopback(host) => Vec::new(),
         Some((login, host)) => {
             // A login with no password is a token, if it is long or the name says so.
@@ -71,6 +75,7 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
             let password = login.and_then(password).filter(|it| !is_no_secret(&value[it.clone()]));
             let in_rest = shifted(in_address(&value[after..], host), after);
             let mut parts: Vec<_> = password.into_iter().chain(in_rest).collect();
+            parts.extend(braced_password(value));
             // As with a webhook, the address itself is the secret.
             let is_all_secret = matches!(words.last(), Some(&("KEY" | "SECRET" | "TOKEN")));
             if parts.is_empty() && is_all_secret && value.matches('/').count() > 2 {
@@ -88,14 +93,15 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
 /// The key of a record, or of an object in a store.
 fn is_plain_key(words: &[&str], value: &str) -> bool {
     let [.., kind, "KEY"] = words else { return false };
+    let is_for_a_store = ["BLOB", "FILE", "OBJECT", "S"].contains(kind);
     let is_words = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-./".contains(&byte));
     let is_file = value.rsplit_once('/').is_some_and(|(_, name)| name.contains('.'));
-    is_words && (is_file || PLAIN_KEYS.contains(kind))
+    is_words && ((is_file && is_for_a_store) || PLAIN_KEYS.contains(kind))
 }
 
 /// The secrets in what follows a URL's login. One that runs on into the path leaves `host` as it is.
 fn in_address(address: &str, host: &str) -> Vec<Range<usize>> {
-    /// Services such as Infura put a hexadecimal key in the path, which is too like a hash to redact.
+    /// Services such as Infura put a hexadecimal key after their version. Elsewhere that is a hash or an id.
     const SHORTEST_KEY: usize = 32;
     let end_of_host = address.find(host).map_or(0, |at| at + host.len());
     let path = address[end_of_host..].find('/').map_or(address.len(), |at| end_of_host + at + 1);
@@ -103,13 +109,36 @@ fn in_address(address: &str, host: &str) -> Vec<Range<usize>> {
         if it.start < end_of_host && path < it.end { path..it.end } else { it }
     };
     let mut parts: Vec<_> = likely_secrets(address).map(in_path).collect();
-    let mut start = path;
-    for piece in address[path..].split(['/', '?', '=', '&']) {
+    let (mut start, mut follows_version) = (path, false);
+    for piece in address[path..].split(['/', '?']) {
         let is_key = piece.len() >= SHORTEST_KEY && piece.bytes().all(|it| it.is_ascii_hexdigit());
-        if is_key && !parts.iter().any(|part| part.contains(&start)) {
+        if is_key && follows_version && !parts.iter().any(|part| part.contains(&start)) {
             parts.push(start..start + piece.len());
         }
         start += piece.len() + 1;
+        follows_version = piece.strip_prefix('v').is_some_and(|it| it.parse::<u8>().is_ok());
+    }
+    parts
+}
+
+/// SQL Server's URLs put a password with special characters in braces.
+fn braced_password(url: &str) -> Option<Range<usize>> {
+    const START: &str = "password={";
+    let start = url.to_ascii_lowercase().find(START)? + START.len();
+    Some(start..url.rfind('}')?).filter(|it| !it.is_empty())
+}
+
+/// OpenTelemetry's `name=value,name=value`. A long value with a digit in it is a key.
+fn in_headers(headers: &str) -> Vec<Range<usize>> {
+    let (mut parts, mut at) = (Vec::new(), 0);
+    for header in headers.split(',') {
+        if let Some((name, value)) = header.split_once('=')
+            && value.len() >= 16
+            && value.contains(|it: char| it.is_ascii_digit())
+        {
+            parts.push(at + name.len() + 1..at + header.len());
+        }
+        at += header.len() + 1;
     }
     parts
 }
@@ -272,6 +301,20 @@ mod tests {
                 "https://hooks.example.test/services/T024BE7LD/B0C1QX9ZK/Zk8Qw3Lm9Xv2Tb7Nc4Hs6Wy1",
                 "services/T024BE7LD/B0C1QX9ZK/Zk8Qw3Lm9Xv2Tb7Nc4Hs6Wy1",
             ),
+            (
+                "API_URL",
+                "https://api.example.test/v4/accounts/9aa3d95b3bc440fa88ea12eaa4456161",
+                "",
+            ),
+            (
+                "URL",
+                "sqlserver://db.example.test:1433;user=sa;password={hun;ter22};encrypt=true",
+                "hun;ter22",
+            ),
+            ("OTLP_HEADERS", "x-team=Tn4e9Kq2Zx7Lm1Vb8Nc3Hs,x-set=web", "Tn4e9Kq2Zx7Lm1Vb8Nc3Hs"),
+            ("ALLOWED_HEADERS", "content-type,accept", ""),
+            ("WAKE_PHRASE", "hello computer", ""),
+            ("SECRET_KEY", "correct/horse.battery", "correct/horse.battery"),
             ("PARTITION_KEY", "customer_id", ""),
             ("PRIMARY_KEY", "Zk8Qw3Lm9", "Zk8Qw3Lm9"),
             ("S3_KEY", "uploads/data.csv", ""),

@@ -14,6 +14,7 @@ use glassbox_sys::channel::Channel;
 use glassbox_sys::fault;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal};
+use rustix::termios::{self, OptionalActions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::signal_name;
@@ -140,6 +141,7 @@ fn supervise(
     }
 
     let log = Log::of(&machine.record);
+    let terminal = termios::tcgetattr(io::stdin()).ok();
     let mut child = guest_command.command(plan).spawn()?;
     let pid = Pid::from_child(&child);
     std::thread::spawn(move || sender.send(Event::Ended(child.wait())));
@@ -152,6 +154,10 @@ fn supervise(
                     Some(_) if last_busy.elapsed() < fault::shortened(MSB_ENDS_IN) => {}
                     Some(code) => {
                         let _ = rustix::process::kill_process(pid, Signal::KILL);
+                        // It may have had the terminal in raw mode.
+                        if let Some(settings) = &terminal {
+                            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, settings);
+                        }
                         let _ = writeln!(io::stderr(), "glassbox: {MSB_STOPPED}");
                         break ExitStatus::from_raw(i32::from(code) << 8);
                     }

@@ -29,6 +29,10 @@ pub(super) fn hits(text: &str, keywords: &Keywords) -> Vec<Hit> {
     let (bytes, mut hits, mut start) = (text.as_bytes(), Vec::new(), 0);
     let has_set = [" set", "\0set", " config", "\0config"].iter().any(|it| text.contains(it));
     while start < bytes.len() {
+        // The name that follows a `\n`, as in a `printf` of several lines.
+        if start > 0 && matches!(bytes[start - 1..], [b'\\', b'n', b'A'..=b'Z', ..]) {
+            start += 1;
+        }
         let end = start + bytes[start..].iter().take_while(|byte| is_name_byte(byte)).count();
         let hit = (end > start).then(|| assigned(text, start..end, has_set)).flatten();
         start = hit.as_ref().map_or(end + 1, |hit| hit.span.end);

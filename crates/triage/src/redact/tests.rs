@@ -64,6 +64,7 @@ fn named_secrets_go_and_their_surroundings_stay() {
             r"printf 'API_TOKEN=\nPORT=1\nDB_PASS=abc'",
             r"printf 'API_TOKEN=\nPORT=1\nDB_PASS=[REDACTED]'",
         ),
+        (r"printf 'A=1\nSHOP_KEY=abc'", r"printf 'A=1\nSHOP_KEY=[REDACTED]'"),
         ("password: swordfish", "password=[REDACTED]"),
         ("password = hunter2", "password = [REDACTED]"),
         ("api_key=abc, next", "api_key=[REDACTED], next"),

@@ -12,7 +12,7 @@ mod stash;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use glassbox_model::{Attribution, RelPath};
+use glassbox_model::{Attribution, RefMove, RelPath};
 
 use super::plan::{Conflict, Item, Items, Planner, StepChanges, Verdict};
 use super::units::Units;
@@ -30,14 +30,18 @@ struct Repository<'r> {
     items: &'r mut Items,
     /// The repository as it is to be. Made when it is first needed.
     outcome: Option<Scratch<'r>>,
+    /// Set if git has worked out the refs.
+    moves: Option<Vec<RefMove>>,
 }
 
+/// Returns what [`Plan::worked_out_refs`](super::Plan) is to hold.
 pub fn mind(
     planner: &Planner,
     items: &mut Items,
     steps: &[StepChanges],
     units: &Units,
-) -> Result<(), StoreError> {
+) -> Result<BTreeMap<RelPath, Vec<RefMove>>, StoreError> {
+    let mut worked_out = BTreeMap::new();
     let mut repositories: BTreeMap<RelPath, BTreeMap<usize, Vec<&Change>>> = BTreeMap::new();
     for (at, change) in
         steps.iter().enumerate().flat_map(|(at, step)| step.changes.iter().map(move |it| (at, it)))
@@ -60,7 +64,8 @@ pub fn mind(
         let whole = changes.iter().filter(|_| is_linked);
         let whole: Vec<_> = whole.map(|&(at, _)| (start_of(at), &steps[at].changes[..])).collect();
         let steps = changes.into_iter().map(|(at, changes)| (start_of(at), changes)).collect();
-        let mut repository = Repository { planner, git_dir: &git_dir, steps, items, outcome: None };
+        let mut repository =
+            Repository { planner, git_dir: &git_dir, steps, items, outcome: None, moves: None };
         let conflict = match repository.is_built_on_in_worktree(&whole) {
             Ok(true) => Some(Conflict::BuiltOn),
             Ok(false) => repository.rewind().err().map(|error| Conflict::Git(error.to_string())),
@@ -69,8 +74,9 @@ pub fn mind(
         if let Some(conflict) = conflict {
             repository.refuse(&RelPath::ROOT.join(b"HEAD"), conflict)?;
         }
+        worked_out.extend(repository.moves.map(|moves| (git_dir.clone(), moves)));
     }
-    Ok(())
+    Ok(worked_out)
 }
 
 impl<'r> Repository<'r> {

@@ -66,6 +66,7 @@ impl Repository<'_> {
                 self.write(self.git_dir.join(name.as_bytes()), new.0.remove(&name))?;
             }
         }
+        self.moves = Some(refs::moves_between(self.git_dir, &now, &wanted));
         self.outcome = Some(outcome);
         Ok(true)
     }

@@ -17,7 +17,7 @@ const UNTIL_SERVERS_END: &str = "until the sandbox's servers have ended. To end 
 const PATIENCE: Duration = Duration::from_millis(100);
 const UNTIL_IGNORED: &str =
     "while git could commit it. Name it in .gitignore, and keep it out of the index";
-const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that has a second name. `glassbox undo` takes the change back";
+const FOR_GOOD: &str = "that stay: a secret is given to no other variable, and to no file that has a second name or is only linked from here. `glassbox undo` takes the change back";
 
 impl SyscallHandler {
     pub fn restore_placeholders(&self) {
@@ -48,7 +48,9 @@ impl SyscallHandler {
                 (!is_own || self.authorship.before_replacing(&file.path))
                     && self.restore(&file, real, alone.is_some())
             });
-            if is_own && secrets.files.masked(&file.path).is_some_and(|it| it.has_placeholders) {
+            if let Some(now) =
+                secrets.files.masked(&file.path).filter(|it| is_own && it.has_placeholders)
+            {
                 let when = if real.is_some() && !is_restored {
                     secrets.files.make_known(&[&file]);
                     UNTIL_SERVERS_END
@@ -57,7 +59,11 @@ impl SyscallHandler {
                 } else {
                     FOR_GOOD
                 };
-                let warning = format!("{} holds placeholders {when}", file.path.display());
+                let names = secrets.files.missing_from(&now).join(", ");
+                let warning = format!(
+                    "{} holds placeholders {when}. They stand for {names}",
+                    file.path.display()
+                );
                 self.reporter.report(Observation::Warning(warning));
             }
         }

@@ -154,7 +154,12 @@ impl SyscallHandler {
     pub(super) fn take_in_events(&self, watch: &mut MaskWatch) {
         for event in watch.read_events(|path| self.gate.secrets.files.may_mask(path)) {
             match event {
-                Event::File(path, is_new) => self.keep_masked(watch, &path, is_new),
+                Event::File(path, is_new) => {
+                    self.keep_masked(watch, &path, is_new);
+                    if let Some(copy) = self.copies.of(&path).filter(|_| !is_new) {
+                        copy.notify_watchers_later();
+                    }
+                }
                 Event::Folder(path) => {
                     let mut folders = vec![path];
                     while let Some(folder) = folders.pop() {

@@ -25,7 +25,9 @@ impl SyscallHandler {
     /// Call it before git renames the index that it has written, `new`, to `old`.
     pub(super) fn unstage_secrets(&self, new: &Path, old: &Path) -> Result<(), Errno> {
         let mut by_work_tree: BTreeMap<PathBuf, BTreeSet<PathBuf>> = BTreeMap::new();
-        for file in self.secrets().files.known_under("/".as_ref()) {
+        let mut known = self.secrets().files.known_under("/".as_ref());
+        known.extend(self.edits().written.iter().cloned());
+        for file in known {
             let top = file.ancestors().skip(1).find(|above| above.join(".git").exists());
             if let Some(top) = top.filter(|top| Some(&*git_dir_of(top)) == old.parent()) {
                 by_work_tree.entry(top.into()).or_default().insert(file);
