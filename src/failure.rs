@@ -93,7 +93,7 @@ impl From<Error> for Failure {
             Error::WorkspaceGone(_) => "`glassbox restore ID --to DIR` writes its files into a new folder.".into(),
             Error::AlreadyUndone { by, .. } => format!("`glassbox undo {}` takes that undo back.", by.0),
             Error::NoSuchHunk(_) | Error::NoSuchLine(..) => "`glassbox review --json` lists the hunks as they are now.".into(),
-            Error::PathNotChanged(_) => "`glassbox show ID` lists a step's files.".into(),
+            Error::PathNotChanged(_) => "`glassbox log -- PATH` lists the steps that changed it, and `glassbox show ID` a step's files.".into(),
             Error::Tampered(_) | Error::Broken(_) => {
                 "`glassbox verify` shows the damage. `glassbox undo ID` still works on intact receipts, and `glassbox rotate` starts a new chain.".into()
             }

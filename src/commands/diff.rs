@@ -60,7 +60,7 @@ pub fn run(context: &Context, args: &DiffArgs) -> Outcome {
         ui::warn(if is_partial {
             "no captured file differs; `glassbox show` lists what was not captured"
         } else {
-            "nothing that a patch can show was saved"
+            "taken together, these steps changed nothing that a patch can show; `glassbox diff ID` shows one of them"
         });
     }
     match (args.json, is_for_reading) {

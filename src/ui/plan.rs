@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use glassbox_history::git;
-use glassbox_history::undo::{Left, Verdict};
-use glassbox_model::{Attribution, Uncovered, text};
+use glassbox_history::undo::{Item, Left, Verdict};
+use glassbox_model::{Attribution, RelPath, Uncovered, text};
 use glassbox_repo::{Elsewhere, PlannedAction, Undo};
 
 use super::receipt::{ref_move, remark, section};
 use super::text::{fit, safe};
 use super::{BOLD, DIM, GREEN, RED, YELLOW, say};
+
+const MOST_LISTED: usize = 5;
 
 pub fn show(undo: &Undo) {
     let heading = match undo.is_redo() {
@@ -59,6 +61,20 @@ pub fn show(undo: &Undo) {
         undo.plan.conflicts().map(|(path, why)| {
             format!("{RED}{}{RED:#}  {}", safe(path), safe(undo.explain(path, why)))
         }),
+    );
+
+    let is_back = |(path, item): &(&RelPath, &Item)| {
+        item.verdict == Verdict::AlreadyUndone && !git::is_inside(path) && !item.now().is_dir()
+    };
+    let back: Vec<_> = undo.plan.items.iter().filter(is_back).map(|(path, _)| safe(path)).collect();
+    let more = back
+        .len()
+        .checked_sub(MOST_LISTED)
+        .filter(|it| *it > 0)
+        .map(|more| format!("and {more} more"));
+    section(
+        "Already as before here (the change may be stashed, moved or on another branch)",
+        back.into_iter().take(MOST_LISTED).chain(more),
     );
 
     let is_routine = |why: &Left| matches!(why, Left::GitObject);

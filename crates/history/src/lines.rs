@@ -67,9 +67,10 @@ pub fn merge_or_locate(
             if our.base.is_empty() && their.base == our.base {
                 !(is_heading(our_lines[0]) && is_heading(their_lines[0]))
             } else if their.base.end == our.base.start {
+                let orphans = |lines| would_orphan(lines, &base[their.base.clone()], their_lines);
+                // Lines that were there already only go back to their old block.
                 would_repeat(their_lines, our_lines)
-                    || (our.base.is_empty()
-                        && would_orphan(our_lines, &base[their.base.clone()], their_lines))
+                    || (orphans(our_lines) && !orphans(&base[our.base.clone()]))
             } else if our.base.end == their.base.start {
                 would_repeat(our_lines, their_lines)
             } else {
@@ -220,6 +221,11 @@ mod tests {
         assert_eq!(undone("a:\n", "b:\n  y: 2\n", "c: 3\n").unwrap(), "a:\nc: 3\n");
         assert_eq!(undone("[a]\n", "[b]\n", "# mine\n[c]\n").unwrap(), "[a]\n# mine\n[c]\n");
         assert_eq!(undone("a:\n", "# note\n", "  x: 1\n").unwrap(), "a:\n  x: 1\n");
+        assert_eq!(
+            merge(b"a:\nb:\n  y\n\nc:\n", b"a:\nb:\n  y\n  mine\nc:\n", b"a:\n\nc:\n"),
+            None
+        );
+        assert_eq!(merge(b"a:\nb:\n  x\n", b"a:\nb:\n  X\n", b"a:\n  x\n").unwrap(), b"a:\n  X\n");
         let renamed =
             merge(b"def new():\n  a\n", b"def new():\n  mine\n  a\n", b"def old():\n  a\n");
         assert_eq!(renamed.unwrap(), b"def old():\n  mine\n  a\n");

@@ -28,7 +28,7 @@ function note(...children) {
  * @param {Review} review
  * @param {Controls} controls
  */
-function notes({ elsewhere, workspace, files, uncovered, gone }, { config }) {
+function notes({ elsewhere, workspace, files, uncovered, gone, rewritten }, { config }) {
   const { session, turn, receipt } = currentRoute();
   const only = receipt ? `step #${receipt}` : turn && `turn #${turn}`;
   const others = elsewhere.map(({ workspace: other, event_ids: ids }) => {
@@ -53,6 +53,12 @@ function notes({ elsewhere, workspace, files, uncovered, gone }, { config }) {
         "Moved or deleted since, so not shown",
         gone.length,
         longList(gone, (path) => reasoned(path, "its lines may be elsewhere now"), 3),
+      ),
+    rewritten.length > 0 &&
+      part(
+        "Rewritten since, so not shown",
+        rewritten.length,
+        longList(rewritten, (path) => reasoned(path, "the steps' lines may live on in it"), 3),
       ),
     uncovered.length > 0 &&
       part(

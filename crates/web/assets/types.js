@@ -157,6 +157,7 @@
  * @property {number} lines_removed
  * @property {Reasoned[]} uncovered Not captured, and so not reviewed.
  * @property {string[]} gone Changed by the steps, and moved or deleted since.
+ * @property {string[]} rewritten With lines of the steps' that were rewritten since, and are in no hunk.
  * @property {ReviewedStep[]} steps
  * @property {ReviewedFile[]} files
  */

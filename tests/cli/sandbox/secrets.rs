@@ -663,3 +663,12 @@ fn one_that_comes_and_goes_stops_no_command_and_leaves_no_empty_file() {
         assert!(!world.has(".env.x"));
     });
 }
+
+#[test]
+fn the_file_that_one_is_a_link_to_gets_its_values_back() {
+    everywhere(|world, _| {
+        world.sh(&format!("mkdir ../keys; printf '{FILE}' > ../keys/app; ln -s ../keys/app .env"));
+        world.allows(&["--write", "../keys"], "cat .env > saved; : > .env; cat saved > .env");
+        assert_eq!(world.read("../keys/app"), FILE);
+    });
+}

@@ -153,3 +153,25 @@ fn a_line_that_the_person_has_put_back_is_not_doubled() {
     world.glassbox("undo -y").exits(1);
     assert_eq!(world.read("f"), mended);
 }
+
+#[test]
+fn a_file_that_the_person_edited_between_two_steps_keeps_its_new_name() {
+    for (first, last) in [("seq 10 > f", "mv f g"), ("mv old f", "mv f g")] {
+        let world = World::with("seq 10 > old");
+        world.exec(&["--session", "s"], first).ok();
+        world.sh("echo mine >> f");
+        world.exec(&["--session", "s"], last).ok();
+        world.glassbox("undo -y --session --skip-conflicts").ok();
+        assert!(world.read("g").ends_with("mine\n"), "{first}");
+    }
+}
+
+#[test]
+fn force_takes_back_a_file_that_came_and_went_round_an_edit() {
+    let world = World::new();
+    world.exec(&["--session", "s"], "seq 10 > f; touch other").ok();
+    world.sh("echo mine >> f");
+    world.exec(&["--session", "s"], "rm f").ok();
+    world.glassbox("undo -y --session --force").ok().says("Already as before");
+    assert!(!world.has("f") && !world.has("other"));
+}

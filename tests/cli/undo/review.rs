@@ -353,3 +353,29 @@ fn an_undone_hunk_stays_so_when_the_rest_of_its_session_is_undone() {
         assert_eq!(world.read("a"), numbers(&[]));
     }
 }
+
+#[test]
+fn a_file_whose_lines_a_formatter_has_rewritten_is_named() {
+    let world = World::with("seq 30 | tee a b > c");
+    world.agent("echo 'x = 1' | tee -a a b >> c; sed -i s/^2$/two/ b");
+    world.sh("sed -i 's/x = 1/x = 1;/' a b; sed -i '/x = 1/d; s/^9$/mine/' c");
+    assert_eq!(world.json("review")["rewritten"], json!(["a", "b"]));
+    assert_eq!(changes(&world, ""), ["-2 +two"]);
+}
+
+#[test]
+fn a_hunk_goes_back_in_its_place_after_the_line_endings_were_converted() {
+    let world = World::with("seq 30 > a");
+    world.agent("sed -i s/^25$/agent/ a");
+    world.sh("sed -i 's/$/\\r/' a");
+    world.glassbox(&format!("undo -y --hunk {}", ids(&world, "")[0])).ok();
+    assert_eq!(world.read("a"), numbers(&[]).replace('\n', "\r\n"));
+}
+
+#[test]
+fn a_last_line_with_no_ending_is_brought_back_once() {
+    let world = World::with("printf 'a\\nb' > f");
+    world.agent("printf 'a\\nB' > f");
+    world.glassbox(&format!("undo -y --hunk {}:1", ids(&world, "")[0])).ok();
+    assert_eq!((&*world.read("f"), changes(&world, "")), ("a\nb\nB", vec!["+B".to_owned()]));
+}

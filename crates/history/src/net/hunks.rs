@@ -76,6 +76,14 @@ impl Text {
         spans.into_iter().map(|span| self.hunk(span, &numbered)).collect()
     }
 
+    /// Whether someone has rewritten lines of the steps', as a formatter does, where no hunk shows it.
+    pub(super) fn has_edits_outside(&self, hunks: &[Hunk]) -> bool {
+        let shown: HashSet<_> =
+            hunks.iter().flat_map(|it| &it.lines).filter_map(|it| it.now).collect();
+        let mut present = self.lines.iter().filter(|line| line.is_present()).enumerate();
+        present.any(|(number, line)| matches!(line, Line::Edited) && !shown.contains(&number))
+    }
+
     fn numbered(&self) -> Vec<HunkLine> {
         let (mut old, mut now) = (0.., 0..);
         let number = |line: &Line| HunkLine {

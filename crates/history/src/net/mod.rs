@@ -117,7 +117,12 @@ impl NetChange {
                 net.hunks.push(net.whole_hunk());
             }
         }
-        Ok(Some(net).filter(|net| !net.hunks.is_empty()))
+        Ok(Some(net).filter(|net| !net.hunks.is_empty() || net.is_rewritten()))
+    }
+
+    /// Some of the steps' lines live on in another form, which is in no hunk. It may then have none.
+    pub fn is_rewritten(&self) -> bool {
+        self.text.has_edits_outside(&self.hunks)
     }
 
     /// As the first change found it.

@@ -62,6 +62,9 @@ impl<'k> Weave<'k> {
     }
 
     pub fn advance(&mut self, text: Vec<u8>, author: Author) {
+        if author == Author::Other {
+            self.follow_line_endings(&text);
+        }
         let (old, new) = (lines::split(&self.text), lines::split(&text));
         let present = self.lines.iter().filter(|line| line.is_present());
         let was_added: Vec<_> = present.map(|line| matches!(line, Line::Added(_))).collect();
@@ -103,6 +106,23 @@ impl<'k> Weave<'k> {
             texts = later;
         }
         self.text = text;
+    }
+
+    /// If someone has converted all line endings, each line is still whose it was.
+    fn follow_line_endings(&mut self, text: &[u8]) {
+        let Some((old, new)) =
+            ending_of(&self.text).zip(ending_of(text)).filter(|(old, new)| old != new)
+        else {
+            return;
+        };
+        let convert =
+            |line: &[u8]| line.strip_suffix(old).map_or(line.into(), |it| [it, new].concat());
+        self.text = lines::split(&self.text).into_iter().flat_map(convert).collect();
+        for line in &mut self.lines {
+            if let Line::Removed(_, text) | Line::Dropped(_, text) = line {
+                *text = convert(text);
+            }
+        }
     }
 
     /// The newest version, and its lines with those that steps removed.
@@ -167,6 +187,16 @@ impl<'k> Weave<'k> {
     }
 }
 
+/// If all its lines that have one have the same.
+fn ending_of(text: &[u8]) -> Option<&'static [u8]> {
+    let count = |ending: &[u8]| memchr::memmem::find_iter(text, ending).count();
+    match (count(b"\n"), count(b"\r\n")) {
+        (0, _) => None,
+        (_, 0) => Some(b"\n"),
+        (all, with_return) => (all == with_return).then_some(b"\r\n"),
+    }
+}
+
 /// The lines up to the last of the next `count` that are present.
 fn take_present(
     lines: &mut impl Iterator<Item = Line>,
@@ -217,7 +247,18 @@ fn settle(region: &[Line], texts: &[&[u8]], author: Author) -> Vec<Line> {
         let text = |(line, text): (&Line, _)| if line.is_by(author) { text } else { &[][..] };
         present.iter().zip(texts.iter().copied()).map(text).collect()
     };
-    let removed = bring_back(removed, &fresh(&present, author), |mark, at| {
+    let mut written = fresh(&present, author);
+    // A last line that is put back above another has been given an ending.
+    if let Some(last) =
+        removed.last().filter(|it| author == Author::Other && !it.text.ends_with(b"\n"))
+    {
+        for text in &mut written {
+            if matches!(text.strip_prefix(last.text), Some(b"\n" | b"\r\n")) {
+                *text = last.text;
+            }
+        }
+    }
+    let removed = bring_back(removed, &written, |mark, at| {
         present[at] = if author == Author::Other { Line::Restored(mark) } else { Line::Unchanged };
     });
     let by_other = fresh(&present, Author::Other);

@@ -46,7 +46,10 @@ impl Plan {
                 && !is_in_doubt
                 && item.conflict().is_some_and(Conflict::yields_to_force)
             {
-                item.verdict = Verdict::Force(item.original.defused(item.now()));
+                let original = item.original.defused(item.now());
+                let is_as_before = original.is_absent() && item.now().is_absent();
+                item.verdict =
+                    if is_as_before { Verdict::AlreadyUndone } else { Verdict::Force(original) };
             }
         }
         planner.check_contents(&mut items);

@@ -21,7 +21,12 @@ pub struct Units {
     removed_repositories: Vec<RelPath>,
     /// New folders that are work trees of those, each with its repository.
     work_trees: Vec<(RelPath, RelPath)>,
+    /// For a path that changed more than once: the files that were taken from it along the way.
+    departures: HashMap<RelPath, Vec<Identity>>,
 }
+
+/// What a file keeps when it is renamed.
+type Identity = (Option<Blob>, Option<FileId>);
 
 /// Finds the databases among the changed files, and adds their other members as changes from a
 /// state to itself. A journal that has appeared since then shows up as a conflict, where it would
@@ -95,7 +100,11 @@ pub fn of(planner: &Planner, runs: &Runs, databases: BTreeSet<RelPath>) -> Units
     };
     let work_trees = runs.iter().filter_map(work_tree_of).collect();
     let uncaptured = databases.iter().filter(|main| !runs.contains_key(*main)).cloned().collect();
-    Units { databases, uncaptured, removed_repositories, work_trees }
+    let taken_from = |(path, run): (&RelPath, &Vec<Change>)| {
+        (path.clone(), run.iter().filter_map(|change| identity(&change.before)).collect())
+    };
+    let departures = runs.iter().filter(|(_, run)| run.len() > 1).map(taken_from).collect();
+    Units { databases, uncaptured, removed_repositories, work_trees, departures }
 }
 
 impl Units {
@@ -142,7 +151,8 @@ impl Units {
     pub fn bind(&self, items: &mut BTreeMap<RelPath, Item>) -> bool {
         let (mut blocked, mut renamed) = (HashMap::new(), HashMap::new());
         for (path, item) in items.iter().filter(|(_, item)| item.conflict().is_some()) {
-            renamed.extend(identity(&item.original).map(|file| (file, path.clone())));
+            let later = self.departures.get(path).into_iter().flatten().copied();
+            renamed.extend(later.chain(identity(&item.original)).map(|file| (file, path.clone())));
             if let Some(unit) = self.unit_of(path) {
                 // A linked worktree that stays needs its branch.
                 blocked.entry(git::common_dir(&unit)).or_insert(path.clone());
@@ -169,8 +179,8 @@ impl Units {
     }
 }
 
-/// What a file keeps when it is renamed. Empty files are all alike.
-fn identity(node: &Node) -> Option<(Option<Blob>, Option<FileId>)> {
+/// Empty files are all alike, and have none.
+fn identity(node: &Node) -> Option<Identity> {
     let (content, id) = (node.content().filter(|content| content.size > 0), node.unread_id());
     (content.is_some() || id.is_some()).then_some((content, id))
 }

@@ -143,9 +143,7 @@ impl fmt::Display for Conflict {
             Self::CannotSave(why) => write!(f, "what is there now cannot be saved first: {why}"),
             Self::ContentLost(cause) => f.write_str(cause),
             Self::RefMoved => f.write_str("this git ref has moved since"),
-            Self::BuiltOn => {
-                f.write_str("the branch that is checked out has been built on it since")
-            }
+            Self::BuiltOn => f.write_str("the branch that is checked out now is based on it"),
             Self::RepositoryInUse => f.write_str("the repository has been used since"),
             Self::Protected => f.write_str("a protected file that the sandbox put right"),
         }

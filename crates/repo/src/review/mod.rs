@@ -38,6 +38,8 @@ pub struct Review {
     pub kept: usize,
     /// Files that the steps changed and that have been moved or deleted since. Their lines may live on elsewhere.
     pub gone: Vec<RelPath>,
+    /// Files in which someone has rewritten lines of the steps' that no hunk shows.
+    pub rewritten: Vec<RelPath>,
     pub(crate) has_kept: bool,
     /// The changes of each step that is not wholly undone, by its place among the selected.
     pub(crate) changes: BTreeMap<usize, Vec<Change>>,
@@ -134,14 +136,18 @@ impl Repo<'_> {
         let kept_hunks = all.iter().zip(net_of(&all, &nothing)?).map(left_out).sum();
 
         let (mut files, mut ignored) = (Vec::new(), root.as_ref().map(Ignored::new));
-        let mut unshown = Vec::new();
+        let (mut gone, mut rewritten) = (Vec::new(), Vec::new());
         for ((net, run), keys) in nets.into_iter().zip(runs).zip(keys) {
-            let Some(net) = net else {
-                let last = run.into_iter().next_back().map(|(_, change)| change);
-                let is_kept = keys.iter().any(|key| kept.has_any_of(key));
-                unshown.extend(last.filter(|it| it.after.is_file() && !is_kept).map(|it| it.path));
-                continue;
-            };
+            let is_kept = keys.iter().any(|key| kept.has_any_of(key));
+            let last =
+                run.last().map(|(_, change)| change).filter(|it| it.after.is_file() && !is_kept);
+            let is_missing = |path| root.as_ref().is_some_and(|root| stat_at(root, path).is_none());
+            match (&net, last) {
+                (None, Some(last)) if is_missing(&last.path) => gone.push(last.path.clone()),
+                (Some(net), Some(_)) if net.is_rewritten() => rewritten.push(net.path.clone()),
+                _ => {}
+            }
+            let Some(net) = net.filter(|net| !net.hunks.is_empty()) else { continue };
             let steps: Vec<_> = run.into_iter().map(|(at, _)| at).collect();
             let ids = || steps.iter().map(|&at| selected.entries[at].receipt.id);
             let Some(span) = ids().min().zip(ids().max()) else { continue };
@@ -150,25 +156,22 @@ impl Repo<'_> {
             files.push(ReviewedFile { net, is_ignored, is_open, steps, keys, span });
         }
         files.sort_by_key(|file| file.is_ignored);
-        let gone = self.gone_among(unshown, &selected, root.as_ref())?;
-        Ok(Review { selected, files, kept: kept_hunks, gone, has_kept: !all.is_empty(), changes })
-    }
-
-    /// Those of `paths` that git does not ignore, and that something other than an undo has removed.
-    fn gone_among(
-        &self,
-        mut paths: Vec<RelPath>,
-        selected: &Selected,
-        root: Option<&Dir>,
-    ) -> Result<Vec<RelPath>> {
-        let Some(root) = root else { return Ok(Vec::new()) };
         let undone = self.undone_paths(selected.entries.iter())?;
         let undone: HashSet<_> = undone.values().flatten().map(|it| &it.path).collect();
-        let mut ignored = Ignored::new(root);
-        paths.retain(|it| {
-            !undone.contains(it) && stat_at(root, it).is_none() && !ignored.contains(it)
-        });
-        Ok(paths)
+        for paths in [&mut gone, &mut rewritten] {
+            paths.retain(|path| {
+                !undone.contains(path) && !ignored.as_mut().is_some_and(|it| it.contains(path))
+            });
+        }
+        Ok(Review {
+            selected,
+            files,
+            kept: kept_hunks,
+            gone,
+            rewritten,
+            has_kept: !all.is_empty(),
+            changes,
+        })
     }
 
     /// The review that these hunks are from. With nothing `selected`, their ids tell which steps.

@@ -35,6 +35,8 @@ pub struct Review {
     pub uncovered: Vec<Uncovered>,
     /// Files that the steps changed, and that have been moved or deleted since.
     pub gone: Vec<String>,
+    /// Files with lines of the steps' that have been rewritten since, as by a formatter, and are in no hunk.
+    pub rewritten: Vec<String>,
     /// Those that made a hunk.
     pub steps: Vec<ReviewStep>,
     pub files: Vec<ReviewFile>,
@@ -126,6 +128,7 @@ impl Review {
             event_ids: selected.entries.iter().map(|entry| entry.receipt.id).collect(),
             summary: summary_of(repo, review, selection)?,
             kept: review.kept,
+            rewritten: review.rewritten.iter().map(|path| redact(&path.to_string())).collect(),
             gone: review.gone.iter().map(|path| redact(&path.to_string())).collect(),
             uncovered: uncovered_in(repo, review),
             lines_added: files.iter().map(|file| file.lines_added).sum(),
@@ -147,8 +150,16 @@ impl Review {
     /// The summary's remarks, and then what cannot be shown.
     pub fn remarks(&self) -> Vec<Remark> {
         let left_out = self.uncovered.iter().map(Remark::of_uncovered);
-        let gone = Remark::of_gone(&self.gone);
-        self.summary.attention().into_iter().chain(gone).chain(left_out).collect()
+        let unshown = [
+            Remark::of_unshown("gone", &self.gone, "moved or deleted since"),
+            Remark::of_unshown("rewritten", &self.rewritten, "some lines were rewritten since"),
+        ];
+        self.summary
+            .attention()
+            .into_iter()
+            .chain(unshown.into_iter().flatten())
+            .chain(left_out)
+            .collect()
     }
 
     pub fn step(&self, id: ReceiptId) -> Option<&ReviewStep> {

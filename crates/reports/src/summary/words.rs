@@ -131,11 +131,11 @@ impl Remark {
         ![GIT, UNCOVERED].contains(&self.kind)
     }
 
-    pub(crate) fn of_gone(paths: &[String]) -> Option<Self> {
+    pub(crate) fn of_unshown(kind: &'static str, paths: &[String], why: &str) -> Option<Self> {
         let more = (paths.len() > 1).then(|| format!(" and {} more", paths.len() - 1));
         let subject = format!("{}{}", paths.first()?, more.unwrap_or_default());
-        let detail = "moved or deleted since, so not shown; `glassbox diff` has the change".into();
-        Some(Self { kind: "gone", id: None, subject, detail })
+        let detail = format!("{why}, so not shown; `glassbox diff --session` has the change");
+        Some(Self { kind, id: None, subject, detail })
     }
 
     pub(crate) fn of_uncovered(Uncovered { path, reason }: &Uncovered) -> Self {

@@ -287,7 +287,8 @@ impl EnvFiles {
                     return None;
                 }
                 // A link may lead to any program, which is closed only while the link is there.
-                if !self.is_foreign(path) {
+                let is_program = path.metadata().is_ok_and(|it| it.mode() & 0o111 != 0);
+                if !(self.is_foreign(path) && is_program) {
                     self.remember(&|memory| memory.see(&AbsPath(path.into()), &[]));
                 }
                 return Some(closed());
@@ -407,8 +408,12 @@ impl EnvFiles {
     /// A copy of a masked file, with the values that it would have had outside the sandbox.
     pub fn restored(&self, file: &Masked) -> Option<Vec<u8>> {
         let restored = self.masking(&locked(&self.memory).secrets).filled(file.real.as_ref()?)?;
-        let is_private = file.has_one_name() && !self.is_foreign(&file.path);
-        (is_private && !self.could_be_committed(file)).then_some(restored)
+        (self.stays_masked(file) && !self.could_be_committed(file)).then_some(restored)
+    }
+
+    /// Whether values that it was given would be kept from all commands, as well as they are now.
+    pub fn stays_masked(&self, file: &Masked) -> bool {
+        file.has_one_name() && (!self.is_foreign(&file.path) || self.is_original(&file.path))
     }
 
     /// Whether git could take values from a copy that it could not take from where they came.

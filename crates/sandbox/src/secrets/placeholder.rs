@@ -22,6 +22,7 @@ pub fn placeholder(key: &[u8; 32], value: &[u8]) -> String {
         .into_iter()
         .find(|it| rest.len() >= SHORTEST && is_all_of(it))
         .unwrap_or(ANY);
+    let alphabet = if is_number { HEX } else { alphabet };
     let mut random = vec![0; rest.len().max(SHORTEST)];
     blake3::Hasher::new_keyed(key).update(value).finalize_xof().fill(&mut random);
 
@@ -64,7 +65,7 @@ mod tests {
 
         let hex = placeholder(&[1; 32], b"0123456789abcdef0123456789abcdef");
         assert!(hex.len() == 32 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        let number = placeholder(&[1; 32], b"0x0123456789abcdef");
+        let number = placeholder(&[1; 32], b"0x0123456789ABCDEF");
         assert!(u64::from_str_radix(number.strip_prefix("0x").unwrap(), 16).is_ok());
         let seed = placeholder(&[1; 32], b"DBZ4TTNHKM4SJLWQDN7JDI6KVHFSEZUS");
         assert!(seed.bytes().all(|byte| BASE32.contains(&byte)));

@@ -7,10 +7,10 @@ use glassbox_triage::likely_secrets;
 
 /// Wider than redaction's list: that reads any text, while here every name is a setting's.
 #[rustfmt::skip]
-const SECRET_WORDS: [&str; 26] = [
+const SECRET_WORDS: [&str; 25] = [
     "ACCESSKEY", "APIKEY", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "DBPASS", "DSN", "KEY",
     "KEYS", "PASS", "PASSPHRASE", "PASSWD", "PASSWORD", "PAT", "PRIVATEKEY", "PW", "PWD", "SALT",
-    "SECRET", "SECRETKEY", "SECRETS", "TOKEN", "TOKENS", "MNEMONIC", "SEEDPHRASE",
+    "SECRET", "SECRETKEY", "SECRETS", "TOKEN", "TOKENS", "MNEMONIC",
 ];
 /// A name that ends in one of these describes a secret, and does not hold it.
 #[rustfmt::skip]
@@ -43,7 +43,6 @@ const CONNECTION_STARTS: [&str; 7] = [
 /// The parts of `value` that are secret.
 pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     let name = name.to_uppercase();
-    let name = name.replace("SEED_PHRASE", "SEEDPHRASE").replace("RECOVERY_PHRASE", "SEEDPHRASE");
     let words = name.split(['_', '.', '-']).map(|it| it.trim_end_matches(char::is_numeric));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let is_count = words.contains(&"TOKENS") && value.parse::<u64>().is_ok();
@@ -58,9 +57,11 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     let is_named_so = words.iter().any(|word| {
         SECRET_WORDS.iter().any(|it| word == it || (it.len() > 4 && word.ends_with(it)))
     }) && !words.last().is_some_and(|last| DESCRIPTIONS.contains(last));
+    // A wallet's has twelve words or more.
+    let is_named_so = is_named_so || (name.ends_with("PHRASE") && value.split(' ').count() >= 12);
     match address_in(value) {
-        None if words.last() == Some(&"HEADERS") && !in_headers(value).is_empty() => {
-            [in_headers(value), likely_secrets(value).collect()].concat()
+        None if !is_named_so && words.last() == Some(&"HEADERS") && value.contains('=') => {
+            in_headers(value)
         }
         Some((_, host)) if is_loopback(host) => Vec::new(),
         Some((login, host)) => {
@@ -101,22 +102,27 @@ fn is_plain_key(words: &[&str], value: &str) -> bool {
 
 /// The secrets in what follows a URL's login. One that runs on into the path leaves `host` as it is.
 fn in_address(address: &str, host: &str) -> Vec<Range<usize>> {
-    /// Services such as Infura put a hexadecimal key after their version. Elsewhere that is a hash or an id.
+    /// Services such as Infura put a hexadecimal key in the address, which is too like a hash to redact.
     const SHORTEST_KEY: usize = 32;
+    /// After one of these, or a plural such as `accounts`, it is a hash or an id.
+    const BEFORE_IDS: [&str; 8] =
+        ["archive", "avatar", "blob", "commit", "id", "raw", "sha", "tree"];
     let end_of_host = address.find(host).map_or(0, |at| at + host.len());
     let path = address[end_of_host..].find('/').map_or(address.len(), |at| end_of_host + at + 1);
     let in_path = |it: Range<usize>| {
         if it.start < end_of_host && path < it.end { path..it.end } else { it }
     };
     let mut parts: Vec<_> = likely_secrets(address).map(in_path).collect();
-    let (mut start, mut follows_version) = (path, false);
-    for piece in address[path..].split(['/', '?']) {
+    let (mut start, mut previous) = (path, "");
+    for piece in address[path..].split(['/', '?', '=', '&']) {
         let is_key = piece.len() >= SHORTEST_KEY && piece.bytes().all(|it| it.is_ascii_hexdigit());
-        if is_key && follows_version && !parts.iter().any(|part| part.contains(&start)) {
+        let is_id =
+            BEFORE_IDS.contains(&previous) || previous.ends_with('s') || previous.ends_with("_id");
+        if is_key && !is_id && !parts.iter().any(|part| part.contains(&start)) {
             parts.push(start..start + piece.len());
         }
         start += piece.len() + 1;
-        follows_version = piece.strip_prefix('v').is_some_and(|it| it.parse::<u8>().is_ok());
+        previous = piece;
     }
     parts
 }
@@ -128,15 +134,17 @@ fn braced_password(url: &str) -> Option<Range<usize>> {
     Some(start..url.rfind('}')?).filter(|it| !it.is_empty())
 }
 
-/// OpenTelemetry's `name=value,name=value`. A long value with a digit in it is a key.
+/// OpenTelemetry's `name=value,name=value`. A value is a key if its name says so, or it is long and
+/// has a digit.
 fn in_headers(headers: &str) -> Vec<Range<usize>> {
     let (mut parts, mut at) = (Vec::new(), 0);
     for header in headers.split(',') {
-        if let Some((name, value)) = header.split_once('=')
-            && value.len() >= 16
-            && value.contains(|it: char| it.is_ascii_digit())
-        {
-            parts.push(at + name.len() + 1..at + header.len());
+        let (name, value) = header.split_once('=').unwrap_or(("", header));
+        let is_named_so =
+            name.to_uppercase().split(['-', '_']).any(|word| SECRET_WORDS.contains(&word));
+        let looks_so = value.len() >= 16 && value.contains(|it: char| it.is_ascii_digit());
+        if is_named_so || looks_so || likely_secrets(header).next().is_some() {
+            parts.push(at + header.len() - value.len()..at + header.len());
         }
         at += header.len() + 1;
     }
@@ -290,7 +298,14 @@ mod tests {
             ("URL", "jdbc:sqlserver://db:1433;user=me@db;password=hunter22", "hunter22"),
             ("URL", "jdbc:postgresql://db.test/app?password=hunter22&user=me@corp", "hunter22"),
             ("MNEMONIC", "witch collapse practice", "witch collapse practice"),
-            ("SEED_PHRASE", "witch collapse practice", "witch collapse practice"),
+            ("SEED_PHRASE", "a b c d e f g h i j k l", "a b c d e f g h i j k l"),
+            (
+                "URL",
+                "https://w.example.test/now?appid=9aa3d95b3bc440fa88ea12eaa4456161",
+                "9aa3d95b3bc440fa88ea12eaa4456161",
+            ),
+            ("AUTH_HEADERS", "a=plum,b=3f2a9c81d7e64b05aa", "a=plum,b=3f2a9c81d7e64b05aa"),
+            ("OTLP_HEADERS", "api-key=plumtree,x-set=web", "plumtree"),
             (
                 "RPC_URL",
                 "https://rpc.example.test/v3/9aa3d95b3bc440fa88ea12eaa4456161",

@@ -54,16 +54,18 @@ impl SyscallHandler {
                 let when = if real.is_some() && !is_restored {
                     secrets.files.make_known(&[&file]);
                     UNTIL_SERVERS_END
-                } else if real.is_none() && secrets.files.could_be_committed(&file) {
+                } else if secrets.files.stays_masked(&file)
+                    && secrets.files.could_be_committed(&file)
+                {
                     UNTIL_IGNORED
                 } else {
                     FOR_GOOD
                 };
-                let names = secrets.files.missing_from(&now).join(", ");
-                let warning = format!(
-                    "{} holds placeholders {when}. They stand for {names}",
-                    file.path.display()
-                );
+                let mut warning = format!("{} holds placeholders {when}", file.path.display());
+                let names = secrets.files.missing_from(&now);
+                if !names.is_empty() {
+                    warning += &format!(". They stand for {}", names.join(", "));
+                }
                 self.reporter.report(Observation::Warning(warning));
             }
         }
