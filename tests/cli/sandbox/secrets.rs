@@ -670,5 +670,9 @@ fn the_file_that_one_is_a_link_to_gets_its_values_back() {
         world.sh(&format!("mkdir ../keys; printf '{FILE}' > ../keys/app; ln -s ../keys/app .env"));
         world.allows(&["--write", "../keys"], "cat .env > saved; : > .env; cat saved > .env");
         assert_eq!(world.read("../keys/app"), FILE);
+
+        world.sh("echo OWN_TOKEN=pear-orchard > .env.local");
+        world.exec(&["--write", "../keys"], "cat .env.local > .env").ok().says("OWN_TOKEN");
+        assert!(!world.read("../keys/app").contains("pear-orchard"));
     });
 }

@@ -379,3 +379,14 @@ fn a_last_line_with_no_ending_is_brought_back_once() {
     world.glassbox(&format!("undo -y --hunk {}:1", ids(&world, "")[0])).ok();
     assert_eq!((&*world.read("f"), changes(&world, "")), ("a\nb\nB", vec!["+B".to_owned()]));
 }
+
+#[test]
+fn line_endings_that_a_step_converted_and_the_person_put_back_are_in_no_hunk() {
+    for (own, other) in [("\r\n", "\\n"), ("\n", "\\r\\n")] {
+        let world = World::new();
+        world.write("f", &["a", "b", "c", ""].join(own));
+        world.agent(&format!("printf '%s{other}' a B c > f"));
+        world.write("f", &["a", "B", "c", ""].join(own));
+        assert_eq!(changes(&world, "").concat().replace('\r', ""), "-b");
+    }
+}

@@ -115,11 +115,21 @@ impl<'k> Weave<'k> {
         else {
             return;
         };
+        // They are only taking back a step's own conversion.
+        if self
+            .lines
+            .iter()
+            .any(|it| matches!(it, Line::Removed(_, text) if ending_of(text) == Some(new)))
+        {
+            return;
+        }
         let convert =
             |line: &[u8]| line.strip_suffix(old).map_or(line.into(), |it| [it, new].concat());
         self.text = lines::split(&self.text).into_iter().flat_map(convert).collect();
         for line in &mut self.lines {
-            if let Line::Removed(_, text) | Line::Dropped(_, text) = line {
+            if let Line::Removed(_, text) | Line::Dropped(_, text) = line
+                && ending_of(text) == Some(old)
+            {
                 *text = convert(text);
             }
         }

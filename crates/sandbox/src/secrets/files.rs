@@ -287,8 +287,7 @@ impl EnvFiles {
                     return None;
                 }
                 // A link may lead to any program, which is closed only while the link is there.
-                let is_program = path.metadata().is_ok_and(|it| it.mode() & 0o111 != 0);
-                if !(self.is_foreign(path) && is_program) {
+                if !self.is_foreign(path) || is_utf_16(path) {
                     self.remember(&|memory| memory.see(&AbsPath(path.into()), &[]));
                 }
                 return Some(closed());
@@ -359,17 +358,21 @@ impl EnvFiles {
 
     /// Whether it holds secrets, or has to get them: back, or because no other file has them now.
     pub fn holds_values(&self, file: &Masked) -> bool {
-        let is_only_copy = || {
-            let others = self.known_under("/".as_ref());
-            let held: Vec<_> =
-                others.iter().flat_map(|it| self.read(it)).flat_map(|it| it.secrets).collect();
-            let mut unheld = locked(&self.memory).secrets.clone();
-            unheld.retain(|secret| !held.contains(secret));
-            self.masking(&unheld).has_placeholders(file.real.as_deref().unwrap_or_default())
-        };
+        let text = file.real.as_deref().unwrap_or_default();
+        let is_only_copy = || self.masking(&self.secrets_in_no_file()).has_placeholders(text);
         file.is_closed()
             || !file.secrets.is_empty()
             || (file.has_placeholders && (self.is_original(&file.path) || is_only_copy()))
+    }
+
+    /// Those whose file has been emptied, moved or removed.
+    fn secrets_in_no_file(&self) -> Vec<Stored> {
+        let files = self.known_under("/".as_ref());
+        let held: Vec<_> =
+            files.iter().flat_map(|it| self.read(it)).flat_map(|it| it.secrets).collect();
+        let mut secrets = locked(&self.memory).secrets.clone();
+        secrets.retain(|secret| !held.contains(secret));
+        secrets
     }
 
     fn is_original(&self, path: &Path) -> bool {
@@ -407,7 +410,10 @@ impl EnvFiles {
 
     /// A copy of a masked file, with the values that it would have had outside the sandbox.
     pub fn restored(&self, file: &Masked) -> Option<Vec<u8>> {
-        let restored = self.masking(&locked(&self.memory).secrets).filled(file.real.as_ref()?)?;
+        // Other projects can read a file that is only linked, so it gets back only what has been lost.
+        let all = || locked(&self.memory).secrets.clone();
+        let secrets = if self.is_foreign(&file.path) { self.secrets_in_no_file() } else { all() };
+        let restored = self.masking(&secrets).filled(file.real.as_ref()?)?;
         (self.stays_masked(file) && !self.could_be_committed(file)).then_some(restored)
     }
 
@@ -451,6 +457,11 @@ impl EnvFiles {
         let under = memory.files.iter().filter(|file| file.starts_with(folder) && file.exists());
         under.map(|file| file.to_path_buf()).collect()
     }
+}
+
+fn is_utf_16(file: &Path) -> bool {
+    let text = Entry::read(file, LARGEST_FILE);
+    text.is_ok_and(|it| matches!(it.bytes(), [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]))
 }
 
 pub(super) fn is_gone(file: &Path) -> bool {

@@ -43,8 +43,7 @@ const CONNECTION_STARTS: [&str; 7] = [
 /// The parts of `value` that are secret.
 pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     let name = name.to_uppercase();
-    let words = name.split(['_', '.', '-']).map(|it| it.trim_end_matches(char::is_numeric));
-    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let words = words_of(&name);
     let is_count = words.contains(&"TOKENS") && value.parse::<u64>().is_ok();
     let is_public = PUBLIC.iter().any(|start| name.starts_with(start)) && !name.contains("SECRET");
     if let Some(default) = default_in(value).filter(|it| !value[it.clone()].starts_with("${")) {
@@ -54,13 +53,12 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     } else if let Some(parts) = in_connection_string(value) {
         return parts;
     }
-    let is_named_so = words.iter().any(|word| {
-        SECRET_WORDS.iter().any(|it| word == it || (it.len() > 4 && word.ends_with(it)))
-    }) && !words.last().is_some_and(|last| DESCRIPTIONS.contains(last));
     // A wallet's has twelve words or more.
-    let is_named_so = is_named_so || (name.ends_with("PHRASE") && value.split(' ').count() >= 12);
+    let is_seed =
+        words.iter().any(|word| word.ends_with("PHRASE")) && value.split([' ', ',']).count() >= 12;
+    let is_named_so = is_seed || names_a_secret(&words);
     match address_in(value) {
-        None if !is_named_so && words.last() == Some(&"HEADERS") && value.contains('=') => {
+        None if !is_named_so && words.last() == Some(&"HEADERS") && is_header_list(value) => {
             in_headers(value)
         }
         Some((_, host)) if is_loopback(host) => Vec::new(),
@@ -91,6 +89,17 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
     }
 }
 
+fn words_of(name: &str) -> Vec<&str> {
+    let words = name.split(['_', '.', '-']).map(|it| it.trim_end_matches(char::is_numeric));
+    words.filter(|word| !word.is_empty()).collect()
+}
+
+fn names_a_secret(words: &[&str]) -> bool {
+    words.iter().any(|word| {
+        SECRET_WORDS.iter().any(|it| word == it || (it.len() > 4 && word.ends_with(it)))
+    }) && !words.last().is_some_and(|last| DESCRIPTIONS.contains(last))
+}
+
 /// The key of a record, or of an object in a store.
 fn is_plain_key(words: &[&str], value: &str) -> bool {
     let [.., kind, "KEY"] = words else { return false };
@@ -105,8 +114,11 @@ fn in_address(address: &str, host: &str) -> Vec<Range<usize>> {
     /// Services such as Infura put a hexadecimal key in the address, which is too like a hash to redact.
     const SHORTEST_KEY: usize = 32;
     /// After one of these, or a plural such as `accounts`, it is a hash or an id.
-    const BEFORE_IDS: [&str; 8] =
-        ["archive", "avatar", "blob", "commit", "id", "raw", "sha", "tree"];
+    #[rustfmt::skip]
+    const BEFORE_IDS: [&str; 13] = [
+        "archive", "avatar", "blob", "checksum", "commit", "hash", "id", "md5", "raw", "ref", "sha", "sha256",
+        "tree",
+    ];
     let end_of_host = address.find(host).map_or(0, |at| at + host.len());
     let path = address[end_of_host..].find('/').map_or(address.len(), |at| end_of_host + at + 1);
     let in_path = |it: Range<usize>| {
@@ -116,8 +128,10 @@ fn in_address(address: &str, host: &str) -> Vec<Range<usize>> {
     let (mut start, mut previous) = (path, "");
     for piece in address[path..].split(['/', '?', '=', '&']) {
         let is_key = piece.len() >= SHORTEST_KEY && piece.bytes().all(|it| it.is_ascii_hexdigit());
-        let is_id =
-            BEFORE_IDS.contains(&previous) || previous.ends_with('s') || previous.ends_with("_id");
+        let is_id = BEFORE_IDS.contains(&previous)
+            || (previous.len() > 3 && previous.ends_with('s'))
+            || previous.ends_with("_id")
+            || host == "raw.githubusercontent.com";
         if is_key && !is_id && !parts.iter().any(|part| part.contains(&start)) {
             parts.push(start..start + piece.len());
         }
@@ -134,16 +148,26 @@ fn braced_password(url: &str) -> Option<Range<usize>> {
     Some(start..url.rfind('}')?).filter(|it| !it.is_empty())
 }
 
-/// OpenTelemetry's `name=value,name=value`. A value is a key if its name says so, or it is long and
-/// has a digit.
+/// OpenTelemetry's `name=value,name=value`. The `=` that pads base64 is not that.
+fn is_header_list(text: &str) -> bool {
+    text.split(',').all(|header| {
+        let (name, value) = header.trim().split_once('=').unwrap_or_default();
+        let is_name = name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it));
+        is_name && !value.trim_matches('=').is_empty()
+    })
+}
+
+/// A value is a key if its name says so, or it is long and has a digit.
 fn in_headers(headers: &str) -> Vec<Range<usize>> {
     let (mut parts, mut at) = (Vec::new(), 0);
     for header in headers.split(',') {
-        let (name, value) = header.split_once('=').unwrap_or(("", header));
-        let is_named_so =
-            name.to_uppercase().split(['-', '_']).any(|word| SECRET_WORDS.contains(&word));
+        let (name, value) = header.split_once('=').unwrap_or_default();
+        let name = name.trim().to_uppercase();
         let looks_so = value.len() >= 16 && value.contains(|it: char| it.is_ascii_digit());
-        if is_named_so || looks_so || likely_secrets(header).next().is_some() {
+        let is_secret =
+            names_a_secret(&words_of(&name)) || looks_so || likely_secrets(header).next().is_some();
+        // As in `Bearer ${TOKEN}`.
+        if is_secret && !is_no_secret(value.rsplit(' ').next().unwrap_or(value)) {
             parts.push(at + header.len() - value.len()..at + header.len());
         }
         at += header.len() + 1;
@@ -328,6 +352,18 @@ mod tests {
             ),
             ("OTLP_HEADERS", "x-team=Tn4e9Kq2Zx7Lm1Vb8Nc3Hs,x-set=web", "Tn4e9Kq2Zx7Lm1Vb8Nc3Hs"),
             ("ALLOWED_HEADERS", "content-type,accept", ""),
+            ("SEED_PHRASE_2", "a,b,c,d,e,f,g,h,i,j,k,l", "a,b,c,d,e,f,g,h,i,j,k,l"),
+            (
+                "HEADERS",
+                "Authorization: Basic Ym9iOnBsdW10cmVlOTk5OQ==",
+                "Authorization: Basic Ym9iOnBsdW10cmVlOTk5OQ==",
+            ),
+            ("HEADERS", "Authorization=Bearer ${TOKEN},x-auth-type=basic", ""),
+            (
+                "URL",
+                "wss://rpc.example.test/ws/9aa3d95b3bc440fa88ea12eaa4456161",
+                "9aa3d95b3bc440fa88ea12eaa4456161",
+            ),
             ("WAKE_PHRASE", "hello computer", ""),
             ("SECRET_KEY", "correct/horse.battery", "correct/horse.battery"),
             ("PARTITION_KEY", "customer_id", ""),
