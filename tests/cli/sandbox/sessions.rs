@@ -94,7 +94,10 @@ fn review_does_not_take_a_servers_log_for_the_persons_edit() {
     everywhere(|world, _| {
         let server =
             "(until [ -e go ]; do sleep 0.02; done; echo up; exec sleep 600) > dev.log 2>&1 &";
-        world.allows(&["--session", "S"], &format!(": > notes; {server}"));
+        world.allows(
+            &["--session", "S"],
+            &format!(": > notes; {server} until [ -e dev.log ]; do sleep 0.02; done"),
+        );
         world.sh("touch go; echo two > notes");
         wait_until("it has written", || world.read("dev.log") == "up\n");
         let review = |path| world.glassbox(&format!("review --session S -- {path}")).ok().stdout;
