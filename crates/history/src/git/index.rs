@@ -3,11 +3,14 @@
 //! Editors and shell prompts rewrite it all day, so the two questions that every capture may have
 //! to ask of it are answered from its bytes. All others go to git.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use glassbox_model::RelPath;
 
 use super::scratch::{GitError, Scratch};
+
+/// Follows an entry that `git add -N` made, which otherwise looks like an empty file's.
+pub const ONLY_INTENDED: &str = " intended";
 
 /// For each path, `MODE OBJECT STAGE` of each of its stages.
 pub type Entries = BTreeMap<RelPath, Vec<String>>;
@@ -22,6 +25,24 @@ pub fn entries(scratch: &Scratch) -> Result<Entries, GitError> {
         let mut fields = line.splitn(2, |byte| *byte == b'\t');
         if let Some((stage, path)) = fields.next().zip(fields.next().and_then(RelPath::new)) {
             entries.entry(path).or_default().push(String::from_utf8_lossy(stage).into());
+        }
+    }
+    Ok(entries)
+}
+
+/// As [`entries`], with [`ONLY_INTENDED`] where that holds.
+pub fn marked_entries(scratch: &Scratch) -> Result<Entries, GitError> {
+    let mut entries = entries(scratch)?;
+    let empty_tree = scratch.text(&["hash-object", "-t", "tree", "--stdin"], &[])?;
+    let added =
+        ["diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z", &empty_tree];
+    let added = scratch.run(&added, &[])?;
+    let added: HashSet<_> = added.split(|byte| *byte == 0).collect();
+    for (path, stages) in &mut entries {
+        if let [only] = &mut stages[..]
+            && !added.contains(path.as_bytes())
+        {
+            *only += ONLY_INTENDED;
         }
     }
     Ok(entries)

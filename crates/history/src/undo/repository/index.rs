@@ -27,7 +27,7 @@ impl Repository<'_> {
             return Ok(());
         }
         let outcome = self.take_outcome()?;
-        let now = index::entries(&outcome)?;
+        let now = index::marked_entries(&outcome)?;
         let mut wanted = now.clone();
         for change in changes.into_iter().rev() {
             let (before, after) =
@@ -55,7 +55,7 @@ impl Repository<'_> {
         let Some(content) = index.content() else { return Ok(Entries::new()) };
         let mut files = self.live(index::is_part);
         files.0.insert(RelPath::ROOT.join(b"index"), self.planner.store.read(content)?);
-        index::entries(&self.scratch(&files)?)
+        index::marked_entries(&self.scratch(&files)?)
     }
 }
 
@@ -84,7 +84,9 @@ fn instructions(now: &Entries, wanted: &Entries) -> Vec<u8> {
         text.extend(line(&format!("0 {object}"), path));
     }
     for (path, stages) in wanted.iter().filter(|(path, stages)| now.get(path) != Some(stages)) {
-        stages.iter().for_each(|entry| text.extend(line(entry, path)));
+        // That mark cannot be set from here. Without it, the next commit would have an empty file.
+        let staged = stages.iter().filter(|entry| !entry.ends_with(index::ONLY_INTENDED));
+        staged.for_each(|entry| text.extend(line(entry, path)));
     }
     text
 }
