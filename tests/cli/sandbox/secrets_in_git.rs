@@ -205,3 +205,21 @@ fn what_commands_cannot_see_is_not_shown_by_review() {
         world.glassbox("diff").ok().says("pear orchard");
     });
 }
+
+#[test]
+fn asking_git_about_one_fetches_nothing() {
+    with_env_files(|world, _| {
+        let ran = world.home.join("ran");
+        world.sh(&format!(
+            "git config core.repositoryFormatVersion 1; git config extensions.partialClone origin
+            git config remote.origin.url 'ext::touch {}'; git config protocol.ext.allow always
+            git update-index --add --cacheinfo 644,{},.env",
+            ran.display(),
+            "1".repeat(40)
+        ));
+        world.exec(&[], "cat .env").ok();
+        assert!(!ran.exists());
+        world.try_sh("git cat-file blob :.env");
+        assert!(ran.exists());
+    });
+}

@@ -25,8 +25,10 @@ pub fn is_tracked(tools: &HostTools, file: &Path) -> bool {
 fn ask(tools: &HostTools, command: &[&str], prefix: &str, file: &Path) -> Option<Vec<u8>> {
     let folder = file.parent().filter(|_| is_in_a_repository(file))?;
     let name = format!("{prefix}{}", file.file_name()?.to_str()?);
-    let settings = ["-c", "core.fsmonitor=", "-c", "protocol.allow=never"];
-    tools
-        .output("git", &[&settings, command, &[&name]].concat(), folder)
-        .filter(|it| !it.is_empty())
+    let mut git = tools.command("git")?;
+    git.args(["-c", "core.fsmonitor="]).args(command).arg(name).current_dir(folder);
+    // A partial clone fetches what it lacks, by any program that its settings name. They can
+    // overrule `protocol.allow`, but not this.
+    git.env("GIT_ALLOW_PROTOCOL", "");
+    HostTools::run(&mut git, &[]).filter(|it| !it.is_empty())
 }
