@@ -159,11 +159,12 @@ fn stashes_go_back_round_the_persons_later_ones() {
 
 #[test]
 fn a_file_that_was_only_to_be_added_is_not_staged_as_an_empty_one() {
-    let world = World::with(&format!("{THREE_COMMITS}; echo i > intended; git add -N intended"));
+    let world =
+        World::with(&format!("{THREE_COMMITS}; mkdir sub; echo i > sub/intended; git add -N sub"));
     world.agent("git add -A");
     world.sh("echo mine >> a; : > empty; git add a empty");
     world.glassbox("undo -y").ok();
-    assert_eq!(world.sh("git status -s"), "M  a\nA  empty\n?? intended\n");
+    assert_eq!(world.sh("git status -s"), "M  a\nA  empty\n A sub/intended\n");
 }
 
 #[test]

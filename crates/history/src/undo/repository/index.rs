@@ -1,6 +1,8 @@
 //! In the index, the selection's entries go back and the person's stay.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::Path;
 
 use glassbox_model::RelPath;
 
@@ -45,6 +47,7 @@ impl Repository<'_> {
         }
         if wanted != now {
             outcome.run(&["update-index", "-z", "--index-info"], &instructions(&now, &wanted))?;
+            mark_as_intended(&outcome, &now, &wanted)?;
             self.write(path, Some(std::fs::read(outcome.path("index"))?))?;
         }
         self.outcome = Some(outcome);
@@ -74,6 +77,24 @@ fn merge(scratch: &Scratch, sides: [Option<&Vec<String>>; 3]) -> Option<String> 
     Some(format!("{mode} {object} 0"))
 }
 
+/// Only `git add -N` makes such an entry, and it needs a file of that name.
+fn mark_as_intended(scratch: &Scratch, now: &Entries, wanted: &Entries) -> Result<(), GitError> {
+    let is_intended =
+        |stages: &[String]| stages.iter().any(|it| it.ends_with(index::ONLY_INTENDED));
+    let mut add = Vec::from(["--literal-pathspecs", "add", "--force", "-N", "--"].map(OsStr::new));
+    let options = add.len();
+    for (path, stages) in wanted {
+        if is_intended(stages) && now.get(path) != Some(stages) {
+            scratch.put(Path::new("tree").join(path), b"")?;
+            add.push(path.as_path().as_os_str());
+        }
+    }
+    if add.len() > options {
+        scratch.run_with(&[("GIT_WORK_TREE", scratch.path("tree"))], &add, &[])?;
+    }
+    Ok(())
+}
+
 /// For `update-index --index-info`, to which a mode of 0 means that every stage of a path goes.
 fn instructions(now: &Entries, wanted: &Entries) -> Vec<u8> {
     let line =
@@ -84,7 +105,6 @@ fn instructions(now: &Entries, wanted: &Entries) -> Vec<u8> {
         text.extend(line(&format!("0 {object}"), path));
     }
     for (path, stages) in wanted.iter().filter(|(path, stages)| now.get(path) != Some(stages)) {
-        // That mark cannot be set from here. Without it, the next commit would have an empty file.
         let staged = stages.iter().filter(|entry| !entry.ends_with(index::ONLY_INTENDED));
         staged.for_each(|entry| text.extend(line(entry, path)));
     }
